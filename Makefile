@@ -1,15 +1,19 @@
-# Needs Python 3.11 or later. To choose one: make demo PYTHON=python3.13
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt --build-constraints constraints.txt
+# Wheels only: a library with none for this platform should fail at once, not after minutes of compiling.
+WHEELS := --only-binary :all: --compile-bytecode
 SOURCE := src flows tasks
 
-.PHONY: demo install test lint check-wheel pins FORCE
+.PHONY: demo install install-chronos test lint check-install pins FORCE
 
 demo: install
 	$(BIN)/siftcast demo
 
 install: .venv/libraries build/linked
+
+install-chronos: install
+	$(INSTALL) --only-binary :all: -r pyproject.toml --extra chronos
 
 # One thread a worker: LightGBM's idle threads spin, and would starve the other workers.
 test: install .venv/tools
@@ -22,31 +26,33 @@ lint: install .venv/tools
 	$(BIN)/lint-imports
 
 # The wheel, with only the dependencies that it declares, must run the demo away from the checkout.
-check-wheel: install
+check-install: install
 	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
 	$(BIN)/uv build --quiet --python $(BIN)/python --build-constraints constraints.txt --out-dir "$$place"; \
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$place/venv"; \
-	$(BIN)/uv pip install --quiet --python "$$place/venv" -c constraints.txt "$$place"/*.whl; \
+	$(BIN)/uv pip install --quiet --python "$$place/venv" --only-binary :all: -c constraints.txt "$$place"/*.whl; \
 	mkdir "$$place/empty"; cd "$$place/empty"; ../venv/bin/siftcast demo
 
 # After a change of dependencies. To move every pin to its newest release: make pins ARGS=--upgrade
-pins: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --no-annotate \
+pins: .venv/python-$(VERSION)
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python $(BIN)/python --no-annotate \
 		--custom-compile-command "make pins" --output-file constraints.txt $(ARGS)
 
-$(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or later: set PYTHON.")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt uv
+# The version is in the marker's name, so a .venv of any other Python is made again.
+.venv/python-$(VERSION):
+	@set -e; python=$$(sh deployments/find-python.sh $(VERSION) "$(PYTHON)"); \
+	echo "Making .venv with $$python"; "$$python" -m venv --clear .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary :all: -c constraints.txt uv
+	@touch $@
 
-.venv/libraries: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/libraries: pyproject.toml constraints.txt .venv/python-$(VERSION)
 	@echo "Installing libraries into .venv"
-	@$(INSTALL) --compile-bytecode -r pyproject.toml
+	@$(INSTALL) $(WHEELS) -r pyproject.toml
 	@touch $@
 
 .venv/tools: .venv/libraries
 	@echo "Installing test tools into .venv"
-	@$(INSTALL) --compile-bytecode -r pyproject.toml --all-extras
+	@$(INSTALL) $(WHEELS) -r pyproject.toml --extra dask --extra dev
 	@touch $@
 
 # flows/ and tasks/ join the package through a tree of links in build/, made again when a file comes or goes.

@@ -72,7 +72,7 @@ class Run:
                 self.writes += message is _WRITE
                 self.output += message or ""
 
-    def end(self) -> "Run":
+    def end(self) -> Run:
         self.follow()
         self.process.join()
         self.seconds, self.status = time.monotonic() - self.started, self.process.exitcode

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deployments/Dockerfile -t siftcast .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # LightGBM needs OpenMP.
 RUN apt-get update \

@@ -54,7 +54,7 @@ def check_api() -> None:
     except httpx.HTTPStatusError as error:
         cure = "Check PREFECT_API_URL, which ends in /api, and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
         raise SiftcastError(f"{server} answered {error.response.status_code}. {cure}") from None
-    except (httpx.HTTPError, httpx.InvalidURL):
+    except httpx.HTTPError, httpx.InvalidURL:
         raise PassingFault(f"{server} does not answer. Start it, or unset PREFECT_API_URL.") from None
 
 
@@ -88,7 +88,7 @@ def setting_up(home: Path) -> Iterator[bool]:
 def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         cure = "Choose another with --prefect-port, or set PREFECT_API_URL to use a server that is running."
         raise UsageError(f"Port {port} is taken, or cannot be used. {cure}") from None
 

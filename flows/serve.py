@@ -43,7 +43,7 @@ def serve_jobs(jobs: Mapping[Path, Job], database: Database) -> None:
             with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):  # the runner prints tracebacks there
                 asyncio.run(_serve(jobs, database))
             return
-        except* (httpx.HTTPError, ServiceErrorThresholdExceeded):
+        except* httpx.HTTPError, ServiceErrorThresholdExceeded:
             _log.warning("The Prefect server is away. No cycle starts until it is back.")
         except* PassingFault as faults:
             _log.warning("%s Trying again.", faults.exceptions[0])

@@ -75,7 +75,7 @@ def _unpack() -> Path:
     return folder
 
 
-def _account(database: "Database", name: str, outcome: "Outcome") -> str:
+def _account(database: Database, name: str, outcome: Outcome) -> str:
     """One cycle, told from what it stored."""
     from siftcast.monitor.wording import names
     from siftcast.store import reports
@@ -98,7 +98,7 @@ def _account(database: "Database", name: str, outcome: "Outcome") -> str:
     return f"  {outcome.as_of:%Y-%m}  " + "\n           ".join(wrapped)
 
 
-def _accuracy(database: "Database", name: str) -> str:
+def _accuracy(database: Database, name: str) -> str:
     from siftcast.store.accuracy import live_accuracy
 
     sums = live_accuracy(database, name)

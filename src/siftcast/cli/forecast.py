@@ -71,12 +71,12 @@ def forecast(
     note("\n" + _summary(prepared, result, out))
 
 
-def _roles(pull: "Pull") -> str:
+def _roles(pull: Pull) -> str:
     roles = {"id": pull.columns.id, "time": pull.columns.time, "target": filter(None, [pull.columns.target])}
     return "".join(f"; {role}: {text}" for role, names in roles.items() if (text := " + ".join(names)))
 
 
-def _preview(forecasts: "pd.DataFrame") -> str:
+def _preview(forecasts: pd.DataFrame) -> str:
     from siftcast.cli.output import time_texts
 
     shown = forecasts.head(_SHOWN_ROWS)
@@ -85,7 +85,7 @@ def _preview(forecasts: "pd.DataFrame") -> str:
     return text + (f"\n... and {more:,} more rows; --out FILE writes them all" if more else "")
 
 
-def _summary(prepared: "Prepared", result: "Result", out: Path | None) -> str:
+def _summary(prepared: Prepared, result: Result, out: Path | None) -> str:
     from siftcast.api import describe_states
     from siftcast.cli.output import time_texts
 
@@ -104,7 +104,7 @@ def _summary(prepared: "Prepared", result: "Result", out: Path | None) -> str:
     return "\n".join(f"{label:<10} {text}" for label, text in lines)
 
 
-def _backtest(result: "Result") -> str:
+def _backtest(result: Result) -> str:
     if not (promise := result.recipe.promise):
         return "none: the history is too short, so the intervals are rough"
     naive = next((score for score in result.leaderboard if score.model == "seasonal_naive"), None)

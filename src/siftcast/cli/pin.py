@@ -44,7 +44,7 @@ def unpin(job: str, /) -> None:
 
 
 @contextmanager
-def _between_cycles(job: str) -> Iterator["Database"]:
+def _between_cycles(job: str) -> Iterator[Database]:
     from siftcast.store.database import connect, describe, read_database
     from siftcast.store.locks import job_lock
 

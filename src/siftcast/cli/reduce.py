@@ -78,7 +78,7 @@ def reduce(
         note(f"Wrote {export}")
 
 
-def _as_text(result: "StudyResult") -> str:
+def _as_text(result: StudyResult) -> str:
     from siftcast.monitor.wording import moment
 
     validation, test = (" to ".join(map(moment, window)) for window in result.windows.values())
@@ -97,7 +97,7 @@ def _as_text(result: "StudyResult") -> str:
     )
 
 
-def _as_json(result: "StudyResult") -> dict[str, Any]:
+def _as_json(result: StudyResult) -> dict[str, Any]:
     curves = result.curves.groupby("method")
     return {
         "candidates": len(result.dropped),
@@ -113,6 +113,6 @@ def _as_json(result: "StudyResult") -> dict[str, Any]:
     }
 
 
-def _records(frame: "pd.DataFrame") -> Any:
+def _records(frame: pd.DataFrame) -> Any:
     """Plain types, with null for NaN."""
     return loads(frame.to_json(orient="records", double_precision=15))

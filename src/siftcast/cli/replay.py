@@ -56,14 +56,14 @@ def replay(
     store.dispose()
 
 
-def _line(outcome: "Outcome") -> str:
+def _line(outcome: Outcome) -> str:
     parts = [outcome.status.replace("_", " "), outcome.error, "drift" if outcome.drift else None]
     if outcome.search_reason:
         parts.append(f"search ({outcome.search_reason}): {outcome.model if outcome.promoted else 'the recipe stays'}")
     return f"{outcome.as_of:%Y-%m-%d %H:%M}  {', '.join(filter(None, parts))}"
 
 
-def _summary(outcomes: list["Outcome"], sums: dict[str, float]) -> str:
+def _summary(outcomes: list[Outcome], sums: dict[str, float]) -> str:
     def tally(words: list[str]) -> str:
         return ", ".join(f"{count:,} {word}" for word, count in Counter(words).items())
 

@@ -41,13 +41,13 @@ def run(job_file: Path, /, *, as_of: str | None = None, search: bool = False) ->
     with prefect_api():
         try:
             outcome = forecast_cycle(str(job_file.absolute()), as_of, search)
-        except (RuntimeError, HTTPError):  # how Prefect's client fails
+        except RuntimeError, HTTPError:  # how Prefect's client fails
             check_api()
             raise
     say(_summary(job.name, outcome, describe(database)))
 
 
-def _summary(name: str, outcome: "Outcome", place: str) -> str:
+def _summary(name: str, outcome: Outcome, place: str) -> str:
     if outcome.status == "no_new_data":
         return f"{name}: no new data (run {outcome.run_id}). The last forecasts stand."
     rows = f"{outcome.new_rows:,} new"

@@ -56,7 +56,7 @@ def serve(*job_files: Path, host: str = "127.0.0.1", port: int = 8050, prefect_p
         serve_jobs(jobs, database)
 
 
-def _load(files: Sequence[Path]) -> "dict[Path, Job]":
+def _load(files: Sequence[Path]) -> dict[Path, Job]:
     from siftcast.sources.jobfile import load_job
 
     if not files:

@@ -41,7 +41,7 @@ def status(*, json: bool = False, database: str | None = None) -> int:
     return DataRejected.exit_status if any(one.has("rejected") for one in statuses) else 0
 
 
-def _row(one: "Status") -> list[object]:
+def _row(one: Status) -> list[object]:
     from siftcast.monitor.wording import percent, relative
 
     accuracy = one.accuracy

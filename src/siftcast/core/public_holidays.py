@@ -5,7 +5,7 @@ import pandas as pd
 from siftcast.core.errors import UsageError
 
 
-def holiday_names(country: str, first_year: int, last_year: int) -> "pd.Series[str]":
+def holiday_names(country: str, first_year: int, last_year: int) -> pd.Series[str]:
     """Each holiday's name by its date, in order. ``country`` is an ISO code, with a region or without."""
     import holidays
 

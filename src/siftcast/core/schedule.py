@@ -25,7 +25,7 @@ def next_due(schedule: str, timezone: str | None, after: datetime) -> datetime:
 def is_schedule(text: str) -> bool:
     try:
         next_due(text, None, datetime(2000, 1, 1, tzinfo=UTC))
-    except (CronSimError, StopIteration):
+    except CronSimError, StopIteration:
         return False
     # Schedulers disagree on what a sixth field means.
     return len(text.split()) <= 5

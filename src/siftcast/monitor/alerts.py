@@ -183,7 +183,7 @@ def _deliver(job: Job, place: int, message: Message | None) -> str:
     return fault
 
 
-def _destination(job: Job, place: int) -> "Apprise":
+def _destination(job: Job, place: int) -> Apprise:
     from apprise import Apprise
 
     logging.getLogger("apprise").disabled = True  # its warnings quote URLs and servers' replies

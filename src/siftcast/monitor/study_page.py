@@ -80,7 +80,7 @@ def _correlogram(correlations: Floats, count: int) -> Figure:
     return figure([bars("correlation", lags, correlations), *limits], x_title="lag", showlegend=False)
 
 
-def _parts(history: "pd.Series[float]", season: int | None) -> list[Figure]:
+def _parts(history: pd.Series[float], season: int | None) -> list[Figure]:
     parts = {"observed": history.to_numpy()}
     if season:
         parts |= zip(("trend", "season", "residual"), decompose(history.to_numpy(), season), strict=True)

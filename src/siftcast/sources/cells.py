@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from siftcast.core.arrays import Ints, Mask
 
 T = TypeVar("T")
 
-Column: TypeAlias = pa.ChunkedArray
+type Column = pa.ChunkedArray
 
 _TRIAL = 100
 
@@ -24,7 +24,7 @@ MISSING = (
 
 
 @dataclass(frozen=True)
-class Parsed(Generic[T]):
+class Parsed[T]:
     """A column's values, the rows whose cell held something else, and anything that was assumed."""
 
     values: T
@@ -62,7 +62,7 @@ def cast_all(column: Column, kind: pa.DataType) -> Column | None:
         if pa.types.is_string(column.type) and pc.any(empty := pc.equal(column, "")).as_py():
             column = pc.if_else(empty, None, column)
         return column.cast(kind, safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 
@@ -76,7 +76,7 @@ def from_objects(values: Collection[Any]) -> Column:
     """Python values as a column: of their own type where they share one, and else as text."""
     try:
         return pa.chunked_array(pa.array(values, from_pandas=True))
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         return _written(values)
 
 

@@ -104,7 +104,7 @@ def _engine(text: str, timeout: float) -> sa.Engine:
     form = "write sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME, with any @ in the password as %40"
     try:
         url = sa.make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise UsageError(f"source.database cannot be read; {form}") from None
     if "@" in (url.host or ""):
         raise UsageError(f"source.database cannot be read; {form}")
@@ -118,7 +118,7 @@ def _engine(text: str, timeout: float) -> sa.Engine:
         options = {"timeout": min(30, timeout)}
     try:
         return sa.create_engine(url, connect_args=dict(options), hide_parameters=True, poolclass=sa.NullPool)
-    except (ArgumentError, ImportError):
+    except ArgumentError, ImportError:
         raise UsageError(f"no driver for {url.drivername}; install its SQLAlchemy driver beside siftcast") from None
 
 

@@ -118,7 +118,7 @@ def _parquet(data: bytes) -> Table:
         file = parquet.ParquetFile(pa.BufferReader(data))
         check_limit(file.metadata.num_rows, MAX_ROWS, "rows", "leave out old rows, or split the series among jobs")
         table = file.read()
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise Damaged("it is not a whole Parquet file") from None
     return Table.of(table.column_names, table.columns)
 

@@ -56,7 +56,7 @@ def merge(pull: Pull, plan: Table, job: Job, memory: Cursor) -> tuple[Pull, Curs
     return replace(pull, frame=frame, notes=notes), read.cursor
 
 
-def _in_zone(times: "pd.Series[pd.Timestamp]", main: "pd.Series[pd.Timestamp]", zone: str | None) -> pd.Series:
+def _in_zone(times: pd.Series[pd.Timestamp], main: pd.Series[pd.Timestamp], zone: str | None) -> pd.Series:
     """The plan's times on the main source's clock."""
     if times.dt.tz is None:
         if main.dt.tz is None:

@@ -47,9 +47,9 @@ def read_url(source: Source, position: Cursor) -> tuple[Table | None, Cursor]:
             timeout = source.timeout or TIMEOUT
             return _read_pages(_Visit(client, first, headers, time.monotonic() + timeout), source, position)
     # The library's own messages quote addresses and headers.
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+    except httpx.InvalidURL, httpx.UnsupportedProtocol:
         raise UsageError("source.url, or a link that it gave, is not an http:// or https:// address") from None
-    except (httpx.LocalProtocolError, UnicodeError):
+    except httpx.LocalProtocolError, UnicodeError:
         raise UsageError("source.headers holds a character that no header may; check its variables") from None
     except httpx.TimeoutException:
         raise PassingFault(f"{safe_url(address)} did not answer in time; source.timeout sets the limit") from None

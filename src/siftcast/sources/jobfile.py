@@ -79,7 +79,7 @@ def _parse(path: Path) -> dict[str, Any]:
         raise UsageError("no such job file; check the path, or write one with `siftcast init FILE`") from None
     except OSError as error:
         raise UsageError(f"cannot be read ({error.strerror}); name a job file that you may read") from None
-    except (UnicodeDecodeError, yaml.reader.ReaderError):
+    except UnicodeDecodeError, yaml.reader.ReaderError:
         raise UsageError("not UTF-8 text; save the job file as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a password.

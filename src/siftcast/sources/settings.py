@@ -16,7 +16,7 @@ S = TypeVar("S", bound=Settings)
 _EXAMPLES = {"name": "name: demand", "source": "source: {path: sales.csv}", "horizon": "horizon: 28"}
 
 
-def checked(kind: type[S], settings: Mapping[str, Any]) -> S:
+def checked[S: Settings](kind: type[S], settings: Mapping[str, Any]) -> S:
     """The settings as ``kind``. A refusal never quotes a value, which may be a secret."""
     try:
         return kind.model_validate(settings)

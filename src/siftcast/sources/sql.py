@@ -143,7 +143,7 @@ def _sorts_as_time(times: Column) -> bool:
     return bool(len(codes) and matches(texts, r"\d{4}-\d\d-\d\d(?:[T ].*)?")[codes].mean() > 0.9)
 
 
-def _complete_from(since: date, times: "pd.Series[pd.Timestamp]") -> pd.Timestamp:
+def _complete_from(since: date, times: pd.Series[pd.Timestamp]) -> pd.Timestamp:
     """The time from which no row is missing: the database drew its line at midnight in a zone of its own."""
     start = pd.Timestamp(since)
     return (start + _DAY).tz_localize("UTC").tz_convert(times.dt.tz) if times.dt.tz else start

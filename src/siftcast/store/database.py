@@ -47,7 +47,7 @@ def locate(url: str | None = None) -> URL:
     forms = "write sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME, with any @ in the password as %40"
     try:
         address = make_url(url)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise UsageError(f"The database URL cannot be read; {forms}.") from None
     if address.get_backend_name() in ("postgresql", "postgres") and "@" not in f"{address.host}{address.database}":
         return address.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_OPTIONS, **address.query})

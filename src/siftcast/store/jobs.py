@@ -17,7 +17,7 @@ JobRow = Row[*tuple[Any, ...]]
 CURRENT = tables.job.c.retired_run_id == 0
 
 
-def register(connection: Connection, job: "Job") -> JobRow:
+def register(connection: Connection, job: Job) -> JobRow:
     """Record the job's timetable, so that it can be seen to be overdue even if it never runs."""
     timetable = {"schedule": job.schedule, "timezone": job.timezone, "horizon": job.horizon}
     if not connection.execute(update(tables.job).where(CURRENT).filter_by(name=job.name).values(timetable)).rowcount:
@@ -43,7 +43,7 @@ def update_job(connection: Connection, job_id: int, **values: Any) -> None:
     connection.execute(update(tables.job).filter_by(job_id=job_id).values(values))
 
 
-def start_afresh(connection: Connection, job: "Job", run_id: int) -> JobRow:
+def start_afresh(connection: Connection, job: Job, run_id: int) -> JobRow:
     """Retire the job's row, and give the run a new one with no history. Open alerts stay open."""
     old = find_job(connection, job.name)
     update_job(connection, old.job_id, retired_run_id=run_id, schedule=None)

@@ -20,7 +20,7 @@ _PAIRS = {
 _CHUNK = 100_000
 
 
-def to_moments(times: "pd.DatetimeIndex | pd.Series[pd.Timestamp]") -> Ints:
+def to_moments(times: pd.DatetimeIndex | pd.Series[pd.Timestamp]) -> Ints:
     return micros(pd.DatetimeIndex(times)) // 1_000_000
 
 

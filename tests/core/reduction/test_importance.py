@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from eli5.permutation_importance import get_score_importances
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
@@ -11,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from siftcast.core.estimators import regressor
 from siftcast.core.reduction.copies import Copies
 from siftcast.core.reduction.fitted import General, Linear, Neighbours, trainer
-from siftcast.core.reduction.importance import permutation_importance
+from siftcast.core.reduction.importance import eli5_permutation, permutation_importance
 from siftcast.core.spec.modelling import Model
 
 
@@ -25,7 +24,9 @@ def rows(count, columns=6, seed=0):
 
 
 def by_eli5(predict, x, y, repeats=3):
-    _, rises = get_score_importances(lambda x, y: -np.mean((predict(x) - y) ** 2), x, y, n_iter=repeats, random_state=0)
+    _, rises = eli5_permutation().get_score_importances(
+        lambda x, y: -np.mean((predict(x) - y) ** 2), x, y, n_iter=repeats, random_state=0
+    )
     return np.mean(rises, axis=0)
 
 

@@ -129,7 +129,7 @@ def whole_span(times: Ints, calendar: Calendar, clock: Clock, from_start: bool) 
     return int(ends[0] if late_start else starts[0]), int(starts[-1] if early_end or ends[-1] > now else ends[-1])
 
 
-def _exact_times(rows: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+def _exact_times(rows: pd.DataFrame) -> pd.Series[pd.Timestamp]:
     return rows["instant" if "instant" in rows else "time"]
 
 

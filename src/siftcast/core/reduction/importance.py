@@ -1,6 +1,10 @@
 """Permutation importance of any model, through eli5."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
 
 import numpy as np
 
@@ -9,6 +13,17 @@ from siftcast.core.arrays import Floats, Ints
 Predict = Callable[[Floats], Floats]
 
 REPEATS = 3
+
+
+@cache
+def eli5_permutation() -> ModuleType:
+    """``eli5.permutation_importance``, without the rest of eli5, which does not import beside scikit-learn 1.10."""
+    package = find_spec("eli5")
+    spec = package and PathFinder.find_spec("eli5.permutation_importance", package.submodule_search_locations)
+    assert spec and spec.loader, "eli5 is a declared dependency"
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def permutation_importance(
@@ -27,8 +42,6 @@ def permutation_importance(
     ``x`` is [rows, columns]. ``y`` and the predictions are [rows] or [rows, steps], and an unknown ``y`` is not
     scored. Without ``groups``, each column is a group.
     """
-    from eli5.permutation_importance import get_score_importances
-
     columns = list(np.arange(x.shape[1])[:, None]) if groups is None else [np.array(g, dtype=int) for g in groups]
     known = np.isfinite(y)
     share = known.T * (1.0 if weights is None else weights)
@@ -42,5 +55,5 @@ def permutation_importance(
             shuffled[:, columns[group]] = x[np.ix_(rows[:, group], columns[group])]
         return -float(share @ np.abs(predict(shuffled) - target)[known] ** power)
 
-    _, rises = get_score_importances(score, unshuffled, y, n_iter=repeats, random_state=seed)
+    _, rises = eli5_permutation().get_score_importances(score, unshuffled, y, n_iter=repeats, random_state=seed)
     return np.asarray(np.mean(rises, axis=0))

@@ -32,7 +32,7 @@ class Task(Modelling):
     def _check_timezone(cls, name: str | None) -> str | None:
         try:
             return name and ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(f"no time zone '{name}'; use an IANA name such as Europe/Berlin") from None
 
     @field_validator("frequency")

@@ -42,7 +42,7 @@ class Clock:
         return later.to_numpy(bool)
 
 
-def zone_of(times: "pd.Series[pd.Timestamp]") -> str | None:
+def zone_of(times: pd.Series[pd.Timestamp]) -> str | None:
     """The name of the zone, or of the fixed offset, that times carry."""
     zone: tzinfo | None = times.dt.tz
     if zone is None:
