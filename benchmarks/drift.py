@@ -24,11 +24,11 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from benchmarks.measure import SIFTCAST, data_folder, markdown, measure
-from siftcast.core.calendar import Calendar
-from siftcast.core.drift.policy import Ledger
+from siftcast.core.data.panel import Panel
+from siftcast.core.drift.policy import SearchHistory
 from siftcast.core.drift.signals import Published, assess
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.drift import Drift
+from siftcast.core.time.calendar import Calendar
 
 # kind: frequency, season, history, horizon
 STEADY = {
@@ -119,12 +119,12 @@ def scale() -> Iterator[Row]:
         y = rng.standard_normal((size, days + 1), np.float32)
         ids, memory = tuple(map(str, range(size))), None
         for first, stop in ((days - 100, days), (days, days + 1)):  # fill the memory, then time one more day
-            fleet = Fleet(ids, Calendar(unit="day"), 0, y[:, :stop], np.full(size, stop - 1), 7)
+            panel = Panel(ids, Calendar(unit="day"), 0, y[:, :stop], np.full(size, stop - 1), 7)
             series, periods = (a.ravel() for a in np.meshgrid(np.arange(size), np.arange(first, stop)))
             quantiles = (np.full(len(series), q, np.float32) for q in (-1.28, 0, 1.28))
             published = Published(series, periods, np.ones_like(series), *quantiles)
             started = time.process_time()
-            _, memory = assess(fleet, published, memory, Ledger(), Drift())
+            _, memory = assess(panel, published, memory, SearchHistory(), Drift())
         yield size, time.process_time() - started, len(memory) / 1e6
 
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from benchmarks.measure import data_folder, markdown
 from siftcast.api import prepare
-from siftcast.core.history import periods_to_check
-from siftcast.core.intake.feeds import frozen_series
-from siftcast.core.intake.recent import Recent
-from siftcast.core.intake.units import unit_changes
+from siftcast.core.data.history import periods_to_check
+from siftcast.core.data.intake.feeds import frozen_series
+from siftcast.core.data.intake.recent import Recent
+from siftcast.core.data.intake.units import unit_changes
 from siftcast.core.spec.job import Task
 from siftcast.sources.pull import pull_file
 
@@ -23,12 +23,12 @@ STUCK_FOR = 5
 
 def cycles(path: Path) -> Iterator[Recent]:
     """The newest cycles of a job on this file, each bringing one period."""
-    fleet = prepare(pull_file(path, TASK), TASK).lineup.fleet
-    width = periods_to_check(fleet.calendar) + 1
-    for stop in range(max(width, fleet.width - CYCLES), fleet.width + 1):
-        window = fleet.y[:, stop - width : stop]
+    panel = prepare(pull_file(path, TASK), TASK).dataset.panel
+    width = periods_to_check(panel.calendar) + 1
+    for stop in range(max(width, panel.width - CYCLES), panel.width + 1):
+        window = panel.y[:, stop - width : stop]
         stored = np.where(np.arange(width) < width - 1, window, np.nan)
-        yield Recent(pd.Index(fleet.ids), fleet.calendar, fleet.start + stop - width, stored, window)
+        yield Recent(pd.Index(panel.ids), panel.calendar, panel.start + stop - width, stored, window)
 
 
 def with_newest(recent: Recent, values: np.ndarray) -> Recent:

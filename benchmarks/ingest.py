@@ -19,8 +19,8 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.measure import markdown, measure
-from siftcast.core.calendar import Calendar
 from siftcast.core.spec.job import Job
+from siftcast.core.time.calendar import Calendar
 from siftcast.sources.pull import pull, pull_file
 
 AS_OF = datetime(2026, 1, 1)

@@ -11,9 +11,9 @@ from benchmarks.measure import data_folder, markdown
 from benchmarks.planted import planted, recovery
 from siftcast.api import prepare
 from siftcast.api_reduce import planned
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.forecast import forecast
 from siftcast.core.engine.search import search
-from siftcast.core.fleet import Fleet
 from siftcast.core.reduction.l1 import select_l1
 from siftcast.core.reduction.result import StudyResult
 from siftcast.core.reduction.selector import BackwardElimination
@@ -29,12 +29,12 @@ PEER = {"l1": 2.2, "linear": 31, "knn": 277, "gbt": 1532, "svr": 659}
 PEER_LINEAR_HERE = 34.6
 
 
-def example(name: str) -> tuple[Job, Fleet]:
+def example(name: str) -> tuple[Job, Panel]:
     job = load_job(EXAMPLES / f"{name}.yaml")
-    return job, prepare(pull_file(str(job.source.path), job), job).lineup.fleet
+    return job, prepare(pull_file(str(job.source.path), job), job).dataset.panel
 
 
-def study(job: Job, fleet: Fleet, method: str = "all five", **settings: Any) -> tuple[StudyResult, float]:
+def study(job: Job, panel: Panel, method: str = "all five", **settings: Any) -> tuple[StudyResult, float]:
     """One method's whole study, with its comparison and both tests, and the CPU seconds that it took."""
     only = (
         {}
@@ -45,31 +45,31 @@ def study(job: Job, fleet: Fleet, method: str = "all five", **settings: Any) -> 
     )
     job = job.model_copy(update={"study": Study(**(job.study.model_dump() | only | settings))})
     start = time.process_time()
-    result = planned(job, None, None)(fleet)
+    result = planned(job, None, None)(panel)
     return result, time.process_time() - start
 
 
 def airline() -> str:
-    job, fleet = example("airline")
-    summary = study(job, fleet)[0].summary
+    job, panel = example("airline")
+    summary = study(job, panel)[0].summary
     full, chosen = summary.iloc[0], summary[summary["chosen"]].iloc[0]
-    first = fleet.width - (job.study.test or 0)
-    recipe = search(fleet.between(0, first), Task(horizon=1)).recipe
-    ahead = [forecast(fleet.between(0, stop), recipe).values[0, 0, 0] for stop in range(first, fleet.width)]
+    first = panel.width - (job.study.test or 0)
+    recipe = search(panel.between(0, first), Task(horizon=1)).recipe
+    ahead = [forecast(panel.between(0, stop), recipe).values[0, 0, 0] for stop in range(first, panel.width)]
     rows = [
         (f"The tree on all {full['size']} variables", full["one_step_mae"]),
         (f"The tree on the {chosen['size']} that the study chose", chosen["one_step_mae"]),
         (
             "siftcast's defaults: one search before the test, retrained monthly",
-            np.abs(ahead - fleet.y[0, first:]).mean(),
+            np.abs(ahead - panel.y[0, first:]).mean(),
         ),
     ]
     return markdown(["model", "MAE"], [(name, f"{error:.2f}") for name, error in rows])
 
 
 def sunspots() -> str:
-    job, fleet = example("sunspots")
-    best, trees = (study(job, fleet, compare_with=model)[0] for model in (None, "gbt"))
+    job, panel = example("sunspots")
+    best, trees = (study(job, panel, compare_with=model)[0] for model in (None, "gbt"))
     rows = [
         (row.subset, row.size, *(f"{r.dynamic_mae:.1f}{' (chosen)' * r.chosen}" for r in (row, under_trees)))
         for row, under_trees in zip(best.summary.itertuples(), trees.summary.itertuples(), strict=True)
@@ -78,23 +78,23 @@ def sunspots() -> str:
 
 
 def speed() -> str:
-    job, fleet = example("sunspots")
+    job, panel = example("sunspots")
     study(*example("airline"))  # imports every library
     rows = []
     for method, peer in (PEER | {"all five": sum(PEER.values())}).items():
         peer *= PEER_LINEAR_HERE / PEER["linear"]
-        seconds = float(np.median([study(job, fleet, method)[1] for _ in range(3)]))
+        seconds = float(np.median([study(job, panel, method)[1] for _ in range(3)]))
         rows.append((method, peer, seconds, round(peer / seconds)))
     return markdown(["method", "scalecast, CPU s", "siftcast, CPU s", "times faster"], rows)
 
 
 def steps() -> str:
-    job, fleet = example("sunspots")
+    job, panel = example("sunspots")
     study(*example("airline"))
     rows = []
     for method in ESTIMATORS:
         for step in (0.1, 1):
-            result, seconds = study(job, fleet, method, step=step)
+            result, seconds = study(job, panel, method, step=step)
             own = result.summary.iloc[1]
             rows.append((method, step, own["size"], *own[["validation_rmse", "one_step_mae", "dynamic_mae"]], seconds))
     return markdown(["estimator", "step", "size", "validation RMSE", "one-step MAE", "dynamic MAE", "CPU s"], rows)

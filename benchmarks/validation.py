@@ -14,7 +14,7 @@ import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from benchmarks.measure import markdown
-from siftcast.core.intake.findings import Context
+from siftcast.core.data.intake.findings import Context
 from siftcast.core.spec.job import Task
 from siftcast.quality.validate import validate
 from siftcast.sources.pull import pull_file

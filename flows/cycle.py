@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime
 
+from siftcast.core.data.intake.pull import Pull
 from siftcast.core.errors import DataRejected, SiftcastError
-from siftcast.core.intake.pull import Pull
 from siftcast.core.spec.job import Job
 from siftcast.store.database import Database
-from siftcast.store.recipes import Contest
+from siftcast.store.recipes import SearchOutcome
 from siftcast.store.runs import Outcome, Run, end_run
 from siftcast.tasks.drift import check_drift
 from siftcast.tasks.features import refresh_features
@@ -51,26 +51,26 @@ def run_cycle(
 def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
     if not validate(host, run, read(host, run), requested):
         return "no_new_data"
-    standing, lineup = refresh_features(host, run)
-    review = check_drift(host, run, standing, lineup, requested)
-    recipe = standing.recipe
-    contest: Contest | str | None = None
+    job_state, dataset = refresh_features(host, run)
+    review = check_drift(host, run, job_state, dataset, requested)
+    recipe = job_state.recipe
+    searched: SearchOutcome | str | None = None
     with host.workers() as mapper:
         if review.decision.reason:
             if recipe:
-                _, lineup = refresh_features(host, run, whole=True)
+                _, dataset = refresh_features(host, run, whole=True)
             try:
-                contest = search_recipes(host, run, standing, review, lineup.fleet, mapper)
-                recipe = contest.challenger if contest.promotion.promoted else recipe
+                searched = search_recipes(host, run, job_state, review, dataset.panel, mapper)
+                recipe = searched.challenger if searched.promotion.promoted else recipe
             except Exception as error:
                 if not recipe:
                     raise
-                contest = f"The search failed, so the recipe stays as it was. {explain(error)}"
-                run.notes.append(contest)
-                host.log(contest)
+                searched = f"The search failed, so the recipe stays as it was. {explain(error)}"
+                run.notes.append(searched)
+                host.log(searched)
         assert recipe, "a job's first recipe is always promoted"
-        edition = retrain(host, run, lineup, recipe, mapper)
-    publish(host, run, review, contest, edition)
+        publication = retrain(host, run, dataset, recipe, mapper)
+    publish(host, run, review, searched, publication)
     return "published"
 
 

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from siftcast.core.calendar import DAY, Calendar, from_micros, micros
 from siftcast.core.errors import DataRejected, UsageError
 from siftcast.core.spec.job import Job
+from siftcast.core.time.calendar import DAY, Calendar, from_micros, micros
 from siftcast.flows.cycle import run_cycle
 from siftcast.sources.pull import pull
 from siftcast.store.database import Database, describe, prepare, reading

@@ -26,8 +26,8 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.services import ServiceErrorThresholdExceeded
 
 from siftcast.core.errors import PassingFault, SiftcastError, UsageError
-from siftcast.core.schedule import interval
 from siftcast.core.spec.job import Job
+from siftcast.core.spec.schedule import interval
 from siftcast.flows.embedded import check_api
 from siftcast.flows.live import forecast_cycle
 from siftcast.monitor.status import Status, job_status

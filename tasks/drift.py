@@ -2,36 +2,36 @@
 
 from dataclasses import replace
 
+from siftcast.core.data.dataset import Dataset
 from siftcast.core.drift.policy import should_search
 from siftcast.core.drift.signals import assess, lead
-from siftcast.core.lineup import Lineup
 from siftcast.store.accuracy import score_arrivals
 from siftcast.store.publishing import Review
-from siftcast.store.recipes import Standing
+from siftcast.store.recipes import JobState
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, step
 
 
 @step("check drift")
-def check_drift(host: Host, run: Run, standing: Standing, lineup: Lineup, requested: bool) -> Review:
-    job, fleet, verdict, memory = run.job, lineup.fleet, None, None
-    if standing.recipe:
-        published = score_arrivals(run, fleet, lineup.states["series"].tolist(), lead(job.drift, fleet.calendar))
-        verdict, memory = assess(fleet, published, standing.drift_memory, standing.ledger, job.drift)
+def check_drift(host: Host, run: Run, job_state: JobState, dataset: Dataset, requested: bool) -> Review:
+    job, panel, verdict, memory = run.job, dataset.panel, None, None
+    if job_state.recipe:
+        published = score_arrivals(run, panel, dataset.states["series"].tolist(), lead(job.drift, panel.calendar))
+        verdict, memory = assess(panel, published, job_state.drift_memory, job_state.search_history, job.drift)
         host.log(verdict.sentence)
         columns = {"name", "statistic", "threshold", "series_count", "sentence"}
         host.show("Drift verdict", verdict.sentence, [signal.model_dump(include=columns) for signal in verdict.signals])
     decision = should_search(
         job,
-        fleet,
-        standing.recipe,
+        panel,
+        job_state.recipe,
         verdict,
-        standing.ledger,
-        job_changed=standing.job_changed,
+        job_state.search_history,
+        job_changed=job_state.job_changed,
         requested=requested,
-        pinned=standing.pinned,
+        pinned=job_state.pinned,
     )
-    if standing.job_changed:  # also when the job has started afresh, and so has no recipe
+    if job_state.job_changed:  # also when the job has started afresh, and so has no recipe
         decision = replace(decision, reason="job_changed")
     host.log(decision.sentence)
     return Review(verdict, memory, decision)

@@ -1,6 +1,6 @@
 """Read what is new in the source."""
 
-from siftcast.core.intake.pull import Pull
+from siftcast.core.data.intake.pull import Pull
 from siftcast.sources.pull import pull as read_source
 from siftcast.store.intake import bookmark
 from siftcast.store.runs import Run

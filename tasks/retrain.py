@@ -1,20 +1,20 @@
 """Fit the recipe to the newest data, and forecast."""
 
+from siftcast.core.data.dataset import Dataset
+from siftcast.core.data.table import forecast_table
 from siftcast.core.engine.forecast import forecast
 from siftcast.core.engine.parallel import Mapper
 from siftcast.core.engine.recipe import Recipe
-from siftcast.core.lineup import Lineup
-from siftcast.core.scoring import with_yardsticks
-from siftcast.core.table import forecast_table
-from siftcast.store.publishing import Edition
+from siftcast.core.scoring import with_baseline
+from siftcast.store.publishing import Publication
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, step
 
 
 @step("retrain")
-def retrain(host: Host, run: Run, lineup: Lineup, recipe: Recipe, mapper: Mapper) -> Edition:
+def retrain(host: Host, run: Run, dataset: Dataset, recipe: Recipe, mapper: Mapper) -> Publication:
     host.log(f"Retraining {recipe.label} on {len(recipe.variables)} variables")
-    result = forecast(lineup.fleet, recipe, mapper=mapper)
+    result = forecast(dataset.panel, recipe, mapper=mapper)
     run.notes.extend(result.notes)
-    table = forecast_table(lineup.fleet, result.values, run.job.horizon)
-    return Edition(with_yardsticks(table, lineup.fleet), lineup.states_after(result.fallbacks))
+    table = forecast_table(dataset.panel, result.values, run.job.horizon)
+    return Publication(with_baseline(table, dataset.panel), dataset.states_after(result.fallbacks))

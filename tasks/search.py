@@ -1,22 +1,24 @@
 """Choose variables and models again, and let the result challenge the incumbent."""
 
+from siftcast.core.data.panel import Panel
 from siftcast.core.drift.policy import record_search, should_promote
 from siftcast.core.engine import search as engine
 from siftcast.core.engine.backtest import compare
 from siftcast.core.engine.parallel import Mapper
-from siftcast.core.fleet import Fleet
 from siftcast.store.publishing import Review
-from siftcast.store.recipes import Contest, Standing
+from siftcast.store.recipes import JobState, SearchOutcome
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, Rows, step
 
 
 @step("search")
-def search_recipes(host: Host, run: Run, standing: Standing, review: Review, fleet: Fleet, mapper: Mapper) -> Contest:
-    decision, incumbent, scores = review.decision, standing.recipe, None
-    found = engine.search(fleet, run.job, since=decision.since, mapper=mapper, progress=host.log)
+def search_recipes(
+    host: Host, run: Run, job_state: JobState, review: Review, panel: Panel, mapper: Mapper
+) -> SearchOutcome:
+    decision, incumbent, scores = review.decision, job_state.recipe, None
+    found = engine.search(panel, run.job, since=decision.since, mapper=mapper, progress=host.log)
     if incumbent and decision.contested:
-        scores = compare(fleet, [incumbent, found.recipe], since=decision.since, mapper=mapper)
+        scores = compare(panel, [incumbent, found.recipe], since=decision.since, mapper=mapper)
     promotion = should_promote(decision, incumbent, found.recipe, scores, run.job.drift)
 
     host.log(promotion.sentence)
@@ -24,5 +26,5 @@ def search_recipes(host: Host, run: Run, standing: Standing, review: Review, fle
     changes: Rows = [{"feature": name, "change": "added"} for name in promotion.added]
     changes += [{"feature": name, "change": "dropped"} for name in promotion.dropped]
     host.show("Feature changes", promotion.sentence, changes)
-    ledger = record_search(standing.ledger, decision, review.verdict, fleet)
-    return Contest(found.recipe, found.leaderboard, promotion, ledger)
+    search_history = record_search(job_state.search_history, decision, review.verdict, panel)
+    return SearchOutcome(found.recipe, found.leaderboard, promotion, search_history)

@@ -1,7 +1,7 @@
 """Check a pull with Great Expectations, and store what passes."""
 
+from siftcast.core.data.intake.pull import Pull
 from siftcast.core.errors import DataRejected
-from siftcast.core.intake.pull import Pull
 from siftcast.store.intake import context_for, take_in
 from siftcast.store.publishing import is_stale
 from siftcast.store.runs import Run

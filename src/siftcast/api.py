@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
+from siftcast.core.data.dataset import Dataset, build_dataset
+from siftcast.core.data.history import History
+from siftcast.core.data.intake.findings import Context, Validation
+from siftcast.core.data.intake.pull import Pull
+from siftcast.core.data.table import forecast_table
 from siftcast.core.engine.forecast import forecast as retrain_and_predict
 from siftcast.core.engine.recipe import Recipe, Score
 from siftcast.core.engine.search import search
 from siftcast.core.errors import DataRejected
-from siftcast.core.history import History
-from siftcast.core.intake.findings import Context, Validation
-from siftcast.core.intake.pull import Pull
-from siftcast.core.lineup import Lineup, line_up
 from siftcast.core.spec.job import Task
-from siftcast.core.table import forecast_table
 from siftcast.sources.pull import pull_frame
 from siftcast.sources.settings import read_as_of, split_settings
 
@@ -30,7 +30,7 @@ class Prepared:
 
     validation: Validation
     history: History
-    lineup: Lineup
+    dataset: Dataset
     in_future: int  # targets left out for being dated after now, where the caller named no ``as_of``
 
     @property
@@ -90,16 +90,18 @@ def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     if validation.rejection or not validation.memory:
         raise DataRejected(validation.rejection or "there are no rows to forecast from")
     history = History.from_frame(validation.accepted)
-    return Prepared(validation, history, line_up(history, task, validation.memory), 0 if as_of else validation.hidden)
+    return Prepared(
+        validation, history, build_dataset(history, task, validation.memory), 0 if as_of else validation.hidden
+    )
 
 
 def search_and_forecast(prepared: Prepared, task: Task, progress: Callable[[str], None] = lambda _: None) -> Result:
-    fleet = prepared.lineup.fleet
-    found = search(fleet, task, progress=progress)
+    panel = prepared.dataset.panel
+    found = search(panel, task, progress=progress)
     progress("Retraining and forecasting")
-    predicted = retrain_and_predict(fleet, found.recipe)
-    states = prepared.lineup.states_after(predicted.fallbacks)
-    table = forecast_table(fleet, predicted.values, task.horizon)
+    predicted = retrain_and_predict(panel, found.recipe)
+    states = prepared.dataset.states_after(predicted.fallbacks)
+    table = forecast_table(panel, predicted.values, task.horizon)
     return Result(table, states, found.recipe, found.leaderboard, predicted.notes)
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from siftcast.api import Names, prepare
+from siftcast.core.data.panel import Panel
 from siftcast.core.errors import UsageError
 from siftcast.core.estimators import Regressor
-from siftcast.core.fleet import Fleet
 from siftcast.core.reduction.result import StudyResult
 from siftcast.core.reduction.study import run_study
 from siftcast.core.spec.job import Task
@@ -50,12 +50,12 @@ def reduce(
     prepared = prepare(pull_frame(frame, task, reading), task, read_as_of(as_of))
     for message in prepared.warnings:
         warnings.warn(message, stacklevel=2)
-    return study(prepared.lineup.fleet)
+    return study(prepared.dataset.panel)
 
 
 def planned(
     task: Task, method: Method | None, estimator: Any, progress: Callable[[str], None] = lambda _: None
-) -> Callable[[Fleet], StudyResult]:
+) -> Callable[[Panel], StudyResult]:
     """The task's study, narrowed to a method or to estimators. A wrong choice is refused before any data is read."""
     given = [] if estimator is None else list(estimator) if isinstance(estimator, list | tuple) else [estimator]
     if given and method == "l1":
@@ -63,7 +63,7 @@ def planned(
     methods = checked(Study, {"methods": method or ("pfi" if given else task.study.methods)}).methods
     task = task.model_copy(update={"study": task.study.model_copy(update={"methods": methods})})
     estimators = [_as_in_job(task, each) if isinstance(each, str) else each for each in given]
-    return lambda fleet: StudyResult(run_study(fleet, task, estimators=estimators, progress=progress), fleet)
+    return lambda panel: StudyResult(run_study(panel, task, estimators=estimators, progress=progress), panel)
 
 
 def _as_in_job(task: Task, name: str) -> Model:

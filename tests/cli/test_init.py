@@ -25,20 +25,20 @@ def started(tmp_path, text, *options):
     save(tmp_path / "my sales.csv", text)
     assert call(["init", "my sales.csv", "--out", "jobs/sales.yaml", *options]) == 0
     job = load_job("jobs/sales.yaml")
-    return job, prepare(pull(job, None, datetime(2025, 1, 1)), job).lineup.fleet
+    return job, prepare(pull(job, None, datetime(2025, 1, 1)), job).dataset.panel
 
 
 def test_the_job_runs_whatever_the_columns_are_called(tmp_path):
-    job, fleet = started(tmp_path, LONG.to_csv(index=False, date_format="%d/%m/%Y"))
+    job, panel = started(tmp_path, LONG.to_csv(index=False, date_format="%d/%m/%Y"))
     assert (job.columns.id, job.columns.time, job.columns.target) == (("null",), ("Day: #1",), "${HOME}")
-    assert (job.name, job.horizon, job.source.date_format, fleet.y.shape) == ("sales", 28, "day-first", (2, 140))
+    assert (job.name, job.horizon, job.source.date_format, panel.y.shape) == ("sales", 28, "day-first", (2, 140))
 
 
 def test_columns_filled_beyond_the_target_are_known_ahead(tmp_path):
     past = np.where(DAYS < "2024-05-15", NOISE[:140], np.nan)
     frame = pd.DataFrame({"date": DAYS, "y": past, "price": NOISE[140:], "footfall": past * 2, "unit": "kg"})
-    job, fleet = started(tmp_path, frame.to_csv(index=False))
-    assert (job.columns.known, job.horizon, list(fleet.known)) == (("price",), 5, ["price"])
+    job, panel = started(tmp_path, frame.to_csv(index=False))
+    assert (job.columns.known, job.horizon, list(panel.known)) == (("price",), 5, ["price"])
 
 
 @pytest.mark.parametrize(("index", "columns", "options"), [(0, 1, []), (1, 0, ["--wide"])])

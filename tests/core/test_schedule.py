@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from siftcast.core.schedule import is_schedule, next_due
+from siftcast.core.spec.schedule import is_schedule, next_due
 
 
 def test_cron_follows_the_zone_across_a_change_of_clocks():

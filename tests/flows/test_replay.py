@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from siftcast.cli.app import call
-from siftcast.core.calendar import Calendar
+from siftcast.core.time.calendar import Calendar
 from siftcast.flows.replay import later_times
 from tests.store.helpers import SETTINGS, Store, day, sales
 

@@ -27,7 +27,7 @@ def days(count, start="2024-01-01", **settings):
     return rows(pd.date_range(start, periods=count), **settings)
 
 
-def fleet(size, count):
+def panel(size, count):
     return pd.concat([days(count, series=f"s{i:02}", seed=i) for i in range(size)], ignore_index=True)
 
 

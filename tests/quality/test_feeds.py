@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from siftcast.core.errors import DataRejected, UsageError
-from tests.quality.helpers import days, fleet, through_forecast
+from tests.quality.helpers import days, panel, through_forecast
 
 BETWEEN = "expect_column_values_to_be_between"
 
@@ -45,16 +45,16 @@ def test_a_history_restated_in_another_unit_is_held(service):
 
 def test_one_restated_series_overwrites_none_of_its_history(service):
     job = service()
-    job.run(fleet(12, 90))
-    assert job.run(scaled(fleet(12, 91), 100, since="2024-01-01", series="s03")) == "published"
+    job.run(panel(12, 90))
+    assert job.run(scaled(panel(12, 91), 100, since="2024-01-01", series="s03")) == "published"
     assert job.observations["value"].max() < 200
 
 
 def test_one_series_in_a_new_unit_stays_held_and_stops_no_other(service):
     job = service()
-    job.run(fleet(12, 60))
+    job.run(panel(12, 60))
     for count in (61, 90, 120, 150):
-        frame = fleet(12, count)
+        frame = panel(12, count)
         assert job.run(scaled(frame, 100, series="s03")) == "published"
         assert job.failed["unit_change"]["alert"]
     assert job.observations["value"].max() < 200
@@ -93,8 +93,8 @@ def test_series_that_repeat_by_nature_are_not_frozen(values):
 
 
 def test_half_of_the_series_is_a_volume_warning(service):
-    job, frame = service(), fleet(10, 41)
-    job.run(fleet(10, 40), as_of="2024-02-09")
+    job, frame = service(), panel(10, 41)
+    job.run(panel(10, 40), as_of="2024-02-09")
     assert not job.failed
     assert job.run(frame[frame["series"] < "s05"], as_of="2024-02-10") == "published"
     assert set(job.failed) == {"volume", "coverage"}

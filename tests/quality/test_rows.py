@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from siftcast.core.errors import DataRejected
-from tests.quality.helpers import Service, days, fleet, rows, through_forecast
+from tests.quality.helpers import Service, days, panel, rows, through_forecast
 
 WEEKLY = {"frequency": "weekly", "aggregate": "sum"}
 
@@ -139,20 +139,20 @@ def test_too_many_bad_targets_reject_a_first_pull(publish):
 
 
 def test_a_bad_night_is_measured_against_that_night_and_the_next_good_one_passes(service):
-    job, frame = service(), fleet(20, 62).sort_values("time", kind="stable")
+    job, frame = service(), panel(20, 62).sort_values("time", kind="stable")
     job.run(frame.head(20 * 60))
-    standing = job.latest
+    job_state = job.latest
     spoiled = spoil(frame, range(20 * 60, 20 * 60 + 10))
     assert [job.run(spoiled.head(20 * 61)) for _ in range(2)] == ["rejected"] * 2
-    pd.testing.assert_frame_equal(job.latest, standing)
+    pd.testing.assert_frame_equal(job.latest, job_state)
     assert job.run(spoiled) == "published"
     assert len(job.sql("select * from siftcast_rejected")) == 10
 
 
 def test_new_rows_in_an_unreadable_date_format_reject_the_pull(service):
-    job, frame = service(), fleet(8, 60)
+    job, frame = service(), panel(8, 60)
     job.run(frame)
-    assert job.run(pd.concat([frame.astype({"time": str}), fleet(8, 1).assign(time="Friday")])) == "rejected"
+    assert job.run(pd.concat([frame.astype({"time": str}), panel(8, 1).assign(time="Friday")])) == "rejected"
 
 
 def test_old_rows_that_go_bad_together_reject_the_pull(service):
@@ -191,7 +191,7 @@ def test_any_split_and_order_of_rows_leaves_the_same_observations(data, frequenc
 @settings(max_examples=8, phases=[Phase.generate])
 @given(st.integers(30, 55), st.sampled_from([np.nan, -1.0, 1e5, "oops"]))
 def test_nothing_after_as_of_changes_the_result(day, replacement):
-    frame = fleet(3, 60).assign(price=lambda f: f["time"].dt.day, visits=lambda f: f["y"] * 2)
+    frame = panel(3, 60).assign(price=lambda f: f["time"].dt.day, visits=lambda f: f["y"] * 2)
     as_of = frame["time"][day]
     later = frame["time"] > as_of
     changed = spoil(frame.assign(visits=frame["visits"].mask(later, 0)), np.flatnonzero(later), replacement)

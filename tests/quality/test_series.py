@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from siftcast.core.errors import DataRejected
-from tests.quality.helpers import days, fleet, rows, through_forecast
+from tests.quality.helpers import days, panel, rows, through_forecast
 
 
 def staggered(**lengths):
@@ -33,7 +33,7 @@ def test_a_series_that_is_ahead_gets_its_full_horizon(publish):
 
 
 def test_one_mistyped_year_does_not_retire_the_other_series(publish):
-    found = publish(pd.concat([fleet(3, 60), rows(["2025-02-01"], "s00")]), 1)
+    found = publish(pd.concat([panel(3, 60), rows(["2025-02-01"], "s00")]), 1)
     assert found.times("s01") == found.times("s02") == [pd.Timestamp("2024-03-01")]
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from siftcast.core.calendar import Calendar
 from siftcast.core.errors import PassingFault, SiftcastError, UsageError
+from siftcast.core.time.calendar import Calendar
 from siftcast.sources import database, sql
 from siftcast.sources.pull import pull
 from tests.sources.helpers import NOW, job, rows, save

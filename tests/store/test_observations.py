@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siftcast.core.data.history import History
 from siftcast.core.errors import UsageError
-from siftcast.core.history import History
 from siftcast.store.blocks import load_history
 from siftcast.store.database import prepare, reading, writing
 from siftcast.store.exports import export

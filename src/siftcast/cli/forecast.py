@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from siftcast.api import Prepared, Result
-    from siftcast.core.intake.pull import Pull
+    from siftcast.core.data.intake.pull import Pull
 
 _SHOWN_ROWS = 40
 _SHOWN_VARIABLES = 6
@@ -59,7 +59,7 @@ def forecast(
     for remark in pull.notes:
         note(remark)
     prepared = api.prepare(pull, task, moment)
-    progress(f"Validated {prepared.lineup.fleet.size:,} series, a value each {prepared.lineup.fleet.calendar.name}")
+    progress(f"Validated {prepared.dataset.panel.size:,} series, a value each {prepared.dataset.panel.calendar.name}")
     result = api.search_and_forecast(prepared, task, progress)
 
     if out:
@@ -94,7 +94,7 @@ def _summary(prepared: Prepared, result: Result, out: Path | None) -> str:
     kept = sorted((each for each in recipe.candidates if each.kept), key=lambda each: -each.importance)
     leading = ", ".join(each.variable.name for each in kept[:_SHOWN_VARIABLES])
     lines = [
-        ("Forecast", f"{prepared.lineup.fleet.size:,} series from {first} to {last}" + (f", in {out}" if out else "")),
+        ("Forecast", f"{prepared.dataset.panel.size:,} series from {first} to {last}" + (f", in {out}" if out else "")),
         ("Model", recipe.label),
         ("Variables", f"{len(kept)} of {len(recipe.candidates)} kept" + (f", led by {leading}" if kept else "")),
         ("Backtest", _backtest(result)),

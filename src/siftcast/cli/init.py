@@ -34,16 +34,16 @@ def init(
     task, reading = split_settings(horizon=horizon or 1, **options.settings())
     look = look_at(file, task, reading)
     prepared = prepare(look.pull, look.task)
-    fleet = prepared.lineup.fleet
-    task = look.task.model_copy(update={"horizon": horizon or usual_horizon(fleet, look.periods_ahead)})
+    panel = prepared.dataset.panel
+    task = look.task.model_copy(update={"horizon": horizon or usual_horizon(panel, look.periods_ahead)})
     path = file if Path(file).is_absolute() else Path(os.path.relpath(file, out.parent.resolve())).as_posix()
     try:
-        out.write_text(job_text(name, path, task, reading, look, fleet), encoding="utf-8")
+        out.write_text(job_text(name, path, task, reading, look, panel), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {out} ({error.strerror}); name another file with --out") from None
     for remark in (*look.pull.notes, *prepared.warnings):
         note(remark)
-    say(f"Wrote {out}: {fleet.size:,} series, a value each {fleet.calendar.name}, horizon {task.horizon}.")
+    say(f"Wrote {out}: {panel.size:,} series, a value each {panel.calendar.name}, horizon {task.horizon}.")
     say(f"Look it over, then: siftcast run {out}")
 
 

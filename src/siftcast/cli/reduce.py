@@ -64,14 +64,14 @@ def reduce(
     prepared = prepare(pull(spec, None, moment), spec, moment)
     for message in prepared.warnings:
         note(message)
-    result = study(prepared.lineup.fleet)
+    result = study(prepared.dataset.panel)
     say(dumps({"job": spec.name} | _as_json(result), indent=2) if json else _as_text(result))
 
     if out:
         from siftcast.monitor.pages import save
         from siftcast.monitor.study_page import study_page
 
-        save(study_page(spec.name, result, prepared.lineup.fleet), out)
+        save(study_page(spec.name, result, prepared.dataset.panel), out)
         note(f"Wrote {out}")
     if export:
         write_table(result.data(), export)

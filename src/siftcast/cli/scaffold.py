@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from siftcast.core.calendar import DAY, Calendar
+from siftcast.core.data.intake.pull import REGRESSOR, Pull
+from siftcast.core.data.panel import Panel
 from siftcast.core.errors import UsageError
-from siftcast.core.fleet import Fleet
-from siftcast.core.intake.pull import REGRESSOR, Pull
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.source import Columns, Reading
+from siftcast.core.time.calendar import DAY, Calendar
 from siftcast.sources import files
 from siftcast.sources.observations import observe, remembered_roles
 from siftcast.sources.table import Table, listed
@@ -54,14 +54,14 @@ def look_at(file: str, task: Task, reading: Reading) -> Look:
     return Look(pull, _with(task, columns), list(_unused(table, columns)), periods)
 
 
-def usual_horizon(fleet: Fleet, periods_ahead: int) -> int:
+def usual_horizon(panel: Panel, periods_ahead: int) -> int:
     """What plans reach to; or else a day, four weeks, a quarter or a year, but no more than a quarter of the past."""
-    calendar = fleet.calendar
+    calendar = panel.calendar
     days = 1 if calendar.unit == "minute" else 28 if calendar.length == DAY else 91 if calendar.unit == "day" else 365
-    return periods_ahead or max(1, min(max(3, round(calendar.per_year * days / 365.25)), fleet.width // 4))
+    return periods_ahead or max(1, min(max(3, round(calendar.per_year * days / 365.25)), panel.width // 4))
 
 
-def job_text(name: str, path: str, task: Task, reading: Reading, look: Look, fleet: Fleet) -> str:
+def job_text(name: str, path: str, task: Task, reading: Reading, look: Look, panel: Panel) -> str:
     source = {"path": path, **reading.model_dump(exclude_defaults=True)}
     if order := look.pull.cursor.get("order"):
         source.setdefault("date_format", order)
@@ -69,7 +69,7 @@ def job_text(name: str, path: str, task: Task, reading: Reading, look: Look, fle
     spare = [_line(f"  # {role}", ()) for role in ("known", "past") if role not in columns]
     settings = task.model_dump(exclude_defaults=True, exclude={"columns", "horizon"})
     lines = [
-        f"# {fleet.size:,} series, a value each {fleet.calendar.name}. Only name, source and horizon are required.",
+        f"# {panel.size:,} series, a value each {panel.calendar.name}. Only name, source and horizon are required.",
         _line("name", name),
         "source:",
         *(_line(f"  {key}", value) for key, value in source.items()),
@@ -79,7 +79,7 @@ def job_text(name: str, path: str, task: Task, reading: Reading, look: Look, fle
         _line("horizon", task.horizon, "periods to forecast"),
         *(_line(key, value) for key, value in settings.items()),
         "",
-        _line("# schedule", _usual_schedule(fleet.calendar), "for `siftcast serve`: cron, or an interval such as 6h"),
+        _line("# schedule", _usual_schedule(panel.calendar), "for `siftcast serve`: cron, or an interval such as 6h"),
         *([] if task.timezone else [_line("# timezone", "Europe/Berlin", "of the schedule, and of times without one")]),
         _line("# holidays", "DE", "the country whose public holidays matter"),
         _line("# search", "on_drift", "when to choose variables and models again; or always, or never"),

@@ -6,28 +6,28 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.metrics import seasonal_scale
 from siftcast.core.engine.windows import carry_forward
-from siftcast.core.fleet import Fleet
 
 _SCALE_PERIODS = 120
 
 
-def with_yardsticks(table: pd.DataFrame, fleet: Fleet) -> pd.DataFrame:
+def with_baseline(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     """A forecast table with seasonal naive's forecast and each series' error scale, so that it can be scored alone."""
-    season = (*fleet.calendar.seasons, 1)[0]
-    first = max(0, int(fleet.origins.min()) + 1 - max(_SCALE_PERIODS, 3 * season))
-    y = fleet.y[:, first:]
-    newest = fleet.width - 1 - np.isnan(fleet.y[:, ::-1]).argmin(axis=1)
-    last = fleet.y[np.arange(fleet.size), newest]
+    season = (*panel.calendar.seasons, 1)[0]
+    first = max(0, int(panel.origins.min()) + 1 - max(_SCALE_PERIODS, 3 * season))
+    y = panel.y[:, first:]
+    newest = panel.width - 1 - np.isnan(panel.y[:, ::-1]).argmin(axis=1)
+    last = panel.y[np.arange(panel.size), newest]
     # A flat series has no changes to scale by, so its level stands in.
     scale = seasonal_scale(y, season)
     scale = np.where(np.isnan(scale), np.where(last == 0, 1, np.abs(last)), scale)
 
-    series = pd.Index(fleet.ids).get_indexer(table["series"].cat.categories)[table["series"].cat.codes]
+    series = pd.Index(panel.ids).get_indexer(table["series"].cat.categories)[table["series"].cat.codes]
     codes, times = pd.factorize(table["time"])
-    columns = fleet.calendar.periods(pd.DatetimeIndex(times))[codes] - fleet.start
-    repeated = columns + (fleet.origins[series] - columns) // season * season - first
+    columns = panel.calendar.periods(pd.DatetimeIndex(times))[codes] - panel.start
+    repeated = columns + (panel.origins[series] - columns) // season * season - first
     naive = np.where(repeated >= 0, carry_forward(y, season)[series, repeated.clip(0)], np.nan)
     return table.assign(naive=np.where(np.isnan(naive), last[series], naive), scale=scale[series])
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from siftcast.core.schedule import interval
+from siftcast.core.spec.schedule import interval
 from siftcast.monitor import figures
 from siftcast.monitor.series_page import clock_of, recent_fan
 from siftcast.monitor.status import Status, judge

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from siftcast.core.schedule import next_due
+from siftcast.core.spec.schedule import next_due
 from siftcast.monitor.wording import counted, moment, sentence, span
 from siftcast.store import reports, reports_accuracy, reports_series
 from siftcast.store.database import reading

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats
-from siftcast.core.fleet import Fleet
+from siftcast.core.data.panel import Panel
 from siftcast.core.reduction.diagnostics import acf, decompose, pacf
 from siftcast.core.reduction.result import StudyResult
 from siftcast.core.reduction.study import FULL_SET
@@ -15,26 +15,26 @@ _MAX_POINTS = 5_000
 _MAX_LAGS = 240
 
 
-def study_page(job: str, result: StudyResult, fleet: Fleet) -> str:
+def study_page(job: str, result: StudyResult, panel: Panel) -> str:
     """Of a fleet, the plots over time show the tested series that has the most values."""
-    tested = np.flatnonzero(pd.Index(fleet.ids).isin(result.forecasts["series"].unique()))
-    shown = tested[(~np.isnan(fleet.y[tested])).sum(axis=1).argmax()]
-    known = np.flatnonzero(~np.isnan(fleet.y[shown]))
+    tested = np.flatnonzero(pd.Index(panel.ids).isin(result.forecasts["series"].unique()))
+    shown = tested[(~np.isnan(panel.y[tested])).sum(axis=1).argmax()]
+    known = np.flatnonzero(~np.isnan(panel.y[shown]))
     columns = np.arange(known[0], known[-1] + 1)[-_MAX_POINTS:]
-    history = pd.Series(fleet.y[shown, columns], fleet.calendar.local(fleet.start + columns))
-    forecasts = result.forecasts[result.forecasts["series"] == fleet.ids[shown]]
+    history = pd.Series(panel.y[shown, columns], panel.calendar.local(panel.start + columns))
+    forecasts = result.forecasts[result.forecasts["series"] == panel.ids[shown]]
     colours = {FULL_SET: GREY} | {name: PALETTE[i % (len(PALETTE) - 1)] for i, name in enumerate(result.settings)}
 
     correlations = acf(history.to_numpy(), min(_MAX_LAGS, len(history) // 3))
-    season = max((season for season in fleet.calendar.seasons[:2] if 2 * season <= len(history)), default=None)
+    season = max((season for season in panel.calendar.seasons[:2] if 2 * season <= len(history)), default=None)
     return standalone(
         "study.html",
         job=job,
         result=result,
         rows=result.summary.to_dict("records"),
         dropped=result.dropped.to_dict("records"),
-        series=fleet.ids[shown],
-        series_count=fleet.size,
+        series=panel.ids[shown],
+        series_count=panel.size,
         season=season,
         curves=_curves(result.curves, colours),
         tests={testing: _tested(rows, colours, result.chosen) for testing, rows in forecasts.groupby("testing")},

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Mask
-from siftcast.core.calendar import DAY, Calendar, distinct, from_micros
-from siftcast.core.intake.feeds import Feed
-from siftcast.core.intake.findings import Action, UnitChange
-from siftcast.core.intake.observations import wall_of
-from siftcast.core.intake.pull import REGRESSOR, Pull
-from siftcast.core.intake.visible import Visible
+from siftcast.core.data.intake.feeds import Feed
+from siftcast.core.data.intake.findings import Action, UnitChange
+from siftcast.core.data.intake.observations import wall_of
+from siftcast.core.data.intake.pull import REGRESSOR, Pull
+from siftcast.core.data.intake.visible import Visible
 from siftcast.core.limits import MAX_ID_LENGTH, MAX_VALUE
 from siftcast.core.spec.job import Task
+from siftcast.core.time.calendar import DAY, Calendar, distinct, from_micros
 from siftcast.quality.suite import Check, Suite, expect
 
 MIN_VOLUME = 0.7

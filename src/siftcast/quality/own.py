@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Mask
+from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.errors import UsageError
-from siftcast.core.intake.pull import REGRESSOR
 from siftcast.core.spec.checks import Expectation
 from siftcast.core.spec.source import Columns
 from siftcast.quality.suite import Check, Suite, expect

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Mask
-from siftcast.core.intake.findings import Finding, Memory
-from siftcast.core.intake.pull import no_cells
+from siftcast.core.data.intake.findings import Finding, Memory
+from siftcast.core.data.intake.pull import no_cells
 from siftcast.core.limits import MAX_LISTED_ROWS
 from siftcast.quality.suite import Result, Suite, Suites
 from siftcast.quality.tally import Tally, bad_share

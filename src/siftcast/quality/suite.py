@@ -19,8 +19,8 @@ from great_expectations.expectations.registry import get_expectation_impl, list_
 from great_expectations.validator.v1_validator import Validator
 
 from siftcast.core.arrays import Ints
+from siftcast.core.data.intake.findings import Action
 from siftcast.core.errors import UsageError
-from siftcast.core.intake.findings import Action
 
 PIECE = 1_000_000  # rows; Great Expectations makes several copies of what it is given
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Ints, Mask
-from siftcast.core.intake.findings import Memory
+from siftcast.core.data.intake.findings import Memory
 
 FEW = 3  # once a job is running, so few bad rows beside good ones never reject a pull
 

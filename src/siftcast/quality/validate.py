@@ -5,17 +5,17 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.intake.feeds import Feed, examine
+from siftcast.core.data.intake.findings import Context, Finding, Memory, Validation
+from siftcast.core.data.intake.observations import observe, select
+from siftcast.core.data.intake.pull import Pull
+from siftcast.core.data.intake.visible import Visible, visible_rows
 from siftcast.core.errors import DataRejected
-from siftcast.core.intake.feeds import Feed, examine
-from siftcast.core.intake.findings import Context, Finding, Memory, Validation
-from siftcast.core.intake.observations import observe, select
-from siftcast.core.intake.pull import Pull
-from siftcast.core.intake.visible import Visible, visible_rows
 from siftcast.core.limits import MAX_ROWS, MAX_SERIES, check_limit
 from siftcast.core.spec.job import Task
-from siftcast.core.times.timeline import settle_grid, settle_opening
-from siftcast.core.times.zones import Clock, zone_of
+from siftcast.core.time.calendar import Calendar
+from siftcast.core.time.timeline import settle_grid, settle_opening
+from siftcast.core.time.zones import Clock, zone_of
 from siftcast.quality import checks
 from siftcast.quality.own import own_suites
 from siftcast.quality.review import Review

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.errors import UsageError
-from siftcast.core.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.limits import MAX_ROWS, check_limit
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.source import Columns

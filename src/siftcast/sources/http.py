@@ -13,8 +13,8 @@ from typing import Any
 
 import httpx
 
+from siftcast.core.data.intake.pull import Cursor
 from siftcast.core.errors import DataRejected, PassingFault, SiftcastError, UsageError
-from siftcast.core.intake.pull import Cursor
 from siftcast.core.spec.source import FileFormat, Source
 from siftcast.sources.formats import format_of, read_json, read_table, unpack
 from siftcast.sources.records import at, table_of_records

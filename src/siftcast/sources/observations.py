@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftcast.core.arrays import Mask
+from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull, no_cells
 from siftcast.core.errors import DataRejected
-from siftcast.core.intake.pull import REGRESSOR, Cursor, Pull, no_cells
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.source import Columns, Reading
 from siftcast.sources.cells import Column, Parsed, as_mask, distinct, is_missing, is_text, texts

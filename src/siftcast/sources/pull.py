@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.errors import PassingFault, UsageError
-from siftcast.core.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.spec.job import Job, Task
 from siftcast.core.spec.source import Reading, Source
+from siftcast.core.time.calendar import Calendar
 from siftcast.sources import files, future
 from siftcast.sources.observations import empty, observe, remembered_roles
 from siftcast.sources.table import Table

@@ -11,12 +11,12 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.intake.pull import Cursor, Pull
 from siftcast.core.errors import UsageError
-from siftcast.core.intake.pull import Cursor, Pull
 from siftcast.core.limits import MAX_ROWS, check_limit
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.source import Columns, Source
+from siftcast.core.time.calendar import Calendar
 from siftcast.sources.cells import Column, distinct, matches
 from siftcast.sources.database import Condition, Relation, column, opened, untyped
 from siftcast.sources.table import Table

@@ -11,8 +11,8 @@ import pandas as pd
 from sqlalchemy import Connection, Engine, Table, and_, delete, func, or_, select
 
 from siftcast.core.arrays import Floats, Ints
+from siftcast.core.data.panel import Panel
 from siftcast.core.drift.signals import Published
-from siftcast.core.fleet import Fleet
 from siftcast.core.scoring import error_terms
 from siftcast.store import bulk, tables
 from siftcast.store.database import reading
@@ -25,18 +25,18 @@ _BATCH_ROWS = 2_000_000
 _BATCH_TIMES = 500
 
 
-def score_arrivals(run: Run, fleet: Fleet, ids: Sequence[str], lead: int) -> Published:
+def score_arrivals(run: Run, panel: Panel, ids: Sequence[str], lead: int) -> Published:
     """Bring live accuracy up to date, and return the newly scored forecasts that a drift check looks at.
 
     ``ids`` names every stored series, by its key.
     """
-    places = pd.Index(fleet.ids).get_indexer(pd.Index(ids))
+    places = pd.Index(panel.ids).get_indexer(pd.Index(ids))
     size = int(np.clip(_BATCH_ROWS // (len(ids) * run.job.horizon), 1, _BATCH_TIMES))
     parts = []
     with run.writing() as (connection, job):
-        moments = _arrivals(connection, job, fleet)
+        moments = _arrivals(connection, job, panel)
         for start in range(0, max(len(moments), 1), size):
-            rows = _matured(connection, job, moments[start : start + size], fleet, places)
+            rows = _matured(connection, job, moments[start : start + size], panel, places)
             terms = pd.DataFrame(error_terms(rows))
             _write_sums(connection, job, tables.step_error, terms, rows)
             _write_sums(connection, job, tables.series_error, terms, rows)
@@ -55,18 +55,18 @@ def live_accuracy(engine: Engine, job_name: str) -> dict[str, float]:
         return dict(connection.execute(query).mappings().one())
 
 
-def _arrivals(connection: Connection, job: JobRow, fleet: Fleet) -> list[int]:
+def _arrivals(connection: Connection, job: JobRow, panel: Panel) -> list[int]:
     """Forecast times that changed since the last publication, or have passed: where gaps are zeros, no row comes."""
     run, moment = tables.run.c, tables.moment.c
     earliest = select(func.min(run.first_moment)).filter_by(job_id=job.job_id).scalar_subquery()
     awaited = select(run.first_moment).filter_by(run_id=job.published_run_id).scalar_subquery()
-    now = fleet.calendar.times(np.array([fleet.now - 1, fleet.now])).dropna()
+    now = panel.calendar.times(np.array([panel.now - 1, panel.now])).dropna()
     passed = moment.moment.between(awaited, int(to_moments(now).max(initial=np.iinfo(np.int64).min)))
     query = select(moment.moment).filter_by(job_id=job.job_id).where(moment.moment >= earliest)
     return list(connection.scalars(query.where(or_(moment.run_id > job.published_run_id, passed)).order_by("moment")))
 
 
-def _matured(connection: Connection, job: JobRow, moments: list[int], fleet: Fleet, places: Ints) -> dict[str, Floats]:
+def _matured(connection: Connection, job: JobRow, moments: list[int], panel: Panel, places: Ints) -> dict[str, Floats]:
     """The forecasts of these times that have an actual, with their ``series`` and ``period`` in the fleet."""
     run, forecast, observation = tables.run.c, tables.forecast.c, tables.observation.c
     covering = (run.first_moment <= max(moments, default=0), run.last_moment >= min(moments, default=0))
@@ -81,10 +81,10 @@ def _matured(connection: Connection, job: JobRow, moments: list[int], fleet: Fle
     query = select(*forecast[names], observation.value.label("actual")).outerjoin(tables.observation, same)
     rows = bulk.fetch(connection, query.where(forecast.run_id.in_(run_ids), forecast.moment.in_(moments)))
 
-    periods = fleet.calendar.periods(to_times(np.array(moments), job.zone))
+    periods = panel.calendar.periods(to_times(np.array(moments), job.zone))
     period, series = periods[np.searchsorted(moments, rows["moment"])], places[rows["series_key"].astype(int)]
-    implied = np.isnan(rows["actual"]) & (series >= 0) & (period >= fleet.start) & (period <= fleet.now)
-    rows["actual"][implied] = fleet.y[series[implied], period[implied] - fleet.start]
+    implied = np.isnan(rows["actual"]) & (series >= 0) & (period >= panel.start) & (period <= panel.now)
+    rows["actual"][implied] = panel.y[series[implied], period[implied] - panel.start]
     known = ~np.isnan(rows["actual"])
     rows |= {"series": series.astype(float), "period": period.astype(float)}
     return {name: values[known] for name, values in rows.items()}

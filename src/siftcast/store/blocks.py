@@ -13,9 +13,9 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.calendar import Calendar, distinct
-from siftcast.core.history import History
+from siftcast.core.data.history import History
 from siftcast.core.limits import check_grid
+from siftcast.core.time.calendar import Calendar, distinct
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow, recall, series_of, upsert
 from siftcast.store.times import to_times

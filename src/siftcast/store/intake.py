@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, delete, insert
 
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.dataset import gaps_are_zero
+from siftcast.core.data.history import History, periods_to_check
+from siftcast.core.data.intake.cancellations import with_cancellations
+from siftcast.core.data.intake.findings import Context, Memory, Validation
+from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.errors import UsageError
-from siftcast.core.history import History, periods_to_check
-from siftcast.core.intake.cancellations import with_cancellations
-from siftcast.core.intake.findings import Context, Memory, Validation
-from siftcast.core.intake.pull import REGRESSOR, Cursor, Pull
-from siftcast.core.lineup import gaps_are_zero
 from siftcast.core.spec.job import Job
+from siftcast.core.time.calendar import Calendar
 from siftcast.store import blocks, observations, tables
 from siftcast.store.jobs import JobRow, find_job, recall, remember, start_afresh, update_job
 from siftcast.store.rejections import list_rejections

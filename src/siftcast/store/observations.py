@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection, bindparam, insert, update
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.history import History
+from siftcast.core.data.history import History
 from siftcast.store import blocks, bulk, tables
 from siftcast.store.jobs import JobRow, recall, remember, series_of
 from siftcast.store.times import name_moments, to_moments

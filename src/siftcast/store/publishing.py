@@ -13,7 +13,7 @@ from siftcast.core.drift.verdict import Verdict
 from siftcast.core.spec.job import Job, Task
 from siftcast.store import bulk, tables
 from siftcast.store.jobs import JobRow, recall, remember, series_of, update_job, upsert
-from siftcast.store.recipes import Contest, save_search
+from siftcast.store.recipes import SearchOutcome, save_search
 from siftcast.store.runs import Run
 from siftcast.store.times import name_moments, to_moments
 
@@ -28,7 +28,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Edition:
+class Publication:
     """What a retraining gives to publish."""
 
     forecasts: pd.DataFrame  # the forecast columns, and seasonal naive's forecast and the error scale beside them
@@ -48,21 +48,21 @@ def is_stale(run: Run, requested: bool) -> bool:
         )
 
 
-def publish(run: Run, review: Review, contest: Contest | str | None, edition: Edition) -> None:
+def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publication: Publication) -> None:
     """Readers see all of this at once: the forecasts, the recipe with its features, the states and the run's record."""
     with run.reading() as (_, job):
         if job.published_run_id == run.run_id:  # a retry, after the reply to a commit was lost
             return
     with run.writing() as (connection, job):
-        recipe_id = job.recipe_id if contest is None else save_search(connection, job, run, contest)
-        if isinstance(contest, Contest):
-            remember(connection, job.job_id, "ledger", contest.ledger.model_dump(mode="json"))
+        recipe_id = job.recipe_id if searched is None else save_search(connection, job, run, searched)
+        if isinstance(searched, SearchOutcome):
+            remember(connection, job.job_id, "ledger", searched.search_history.model_dump(mode="json"))
         upsert(connection, tables.memo, [{"job_id": job.job_id, "name": "drift", "data": review.memory}])
         remember(connection, job.job_id, "settings", _settings(run.job))
         if review.verdict:
             _write_signals(connection, run.run_id, review.verdict)
-        _write_states(connection, job, edition.states)
-        span = _write_forecasts(connection, job, run.run_id, edition)
+        _write_states(connection, job, publication.states)
+        span = _write_forecasts(connection, job, run.run_id, publication)
 
         # A retired row's forecasts have stood until now.
         connection.execute(update(tables.job).filter_by(name=job.name).values(published_run_id=None))
@@ -100,10 +100,10 @@ def _write_states(connection: Connection, job: JobRow, states: pd.DataFrame) -> 
         connection.execute(update(tables.series).filter_by(job_id=job.job_id, series_key=bindparam("key")), rows)
 
 
-def _write_forecasts(connection: Connection, job: JobRow, run_id: int, edition: Edition) -> dict[str, int]:
+def _write_forecasts(connection: Connection, job: JobRow, run_id: int, publication: Publication) -> dict[str, int]:
     """Returns what the run's record says of them."""
-    table, names = edition.forecasts, edition.forecasts["series"].cat
-    keys = pd.Index(edition.states["series"].astype("str")).get_indexer(names.categories)[names.codes]
+    table, names = publication.forecasts, publication.forecasts["series"].cat
+    keys = pd.Index(publication.states["series"].astype("str")).get_indexer(names.categories)[names.codes]
     moments = to_moments(table["time"])
     order = np.lexsort((keys, moments))
     values = {name: table[name].to_numpy()[order] for name in ("step", *tables.FORECAST_VALUES, "naive", "scale")}

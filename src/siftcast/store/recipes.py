@@ -5,74 +5,76 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select
 
-from siftcast.core.calendar import Calendar
-from siftcast.core.drift.policy import Ledger, Promotion
+from siftcast.core.drift.policy import Promotion, SearchHistory
 from siftcast.core.engine.recipe import Recipe, Score
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.modelling import Modelling
+from siftcast.core.time.calendar import Calendar
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow, recall
 from siftcast.store.runs import Run
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobState:
     """What earlier cycles decided."""
 
     recipe: Recipe | None
     pinned: bool
     job_changed: bool
-    ledger: Ledger
+    search_history: SearchHistory
     drift_memory: bytes | None
     calendar: Calendar
     series_count: int  # in the last published run
 
 
 @dataclass(frozen=True)
-class Contest:
+class SearchOutcome:
     """A finished search."""
 
     challenger: Recipe
     leaderboard: tuple[Score, ...]
     promotion: Promotion
-    ledger: Ledger
+    search_history: SearchHistory
 
 
-def load_standing(run: Run) -> Standing:
+def load_job_state(run: Run) -> JobState:
     with run.reading() as (connection, job):
         calendar = Calendar.model_validate(job.calendar)
         stored = connection.execute(select(tables.recipe).filter_by(recipe_id=job.recipe_id)).first()
         if stored is None:
             retired = select(tables.job.c.job_id).filter_by(name=job.name, retired_run_id=run.run_id)
-            return Standing(None, False, connection.scalar(retired) is not None, Ledger(), None, calendar, 0)
+            return JobState(None, False, connection.scalar(retired) is not None, SearchHistory(), None, calendar, 0)
         recipe, modelling = Recipe.model_validate(stored.body), _modelling(run.job, job)
-        ledger = Ledger.model_validate(recall(connection, job.job_id, "ledger"))
+        search_history = SearchHistory.model_validate(recall(connection, job.job_id, "ledger"))
         memory = connection.scalar(select(tables.memo.c.data).filter_by(job_id=job.job_id, name="drift"))
         count = connection.scalar(select(tables.run.c.forecast_series).filter_by(run_id=job.published_run_id))
     if modelling["calendar"] != stored.modelling["calendar"]:  # the periods have new numbers
-        recipe, ledger, memory = recipe.model_copy(update={"since": None}), Ledger(), None
-    return Standing(recipe, bool(job.pinned_run_id), modelling != stored.modelling, ledger, memory, calendar, count)
+        recipe, search_history, memory = recipe.model_copy(update={"since": None}), SearchHistory(), None
+    return JobState(
+        recipe, bool(job.pinned_run_id), modelling != stored.modelling, search_history, memory, calendar, count
+    )
 
 
-def save_search(connection: Connection, job: JobRow, run: Run, contest: Contest | str) -> int:
+def save_search(connection: Connection, job: JobRow, run: Run, searched: SearchOutcome | str) -> int:
     """Record a search, or the sentence that says how it failed. Returns the id of the recipe to publish."""
     record = insert(tables.search).values(run_id=run.run_id, incumbent_id=job.recipe_id)
-    if isinstance(contest, str):
-        connection.execute(record.values(promoted=False, decision=contest, added=[], dropped=[], leaderboard=[]))
+    if isinstance(searched, str):
+        connection.execute(record.values(promoted=False, decision=searched, added=[], dropped=[], leaderboard=[]))
         return int(job.recipe_id)
-    promotion = contest.promotion.model_dump(mode="json")
-    challenger_id = _save_recipe(connection, run.run_id, contest.challenger, _modelling(run.job, job))
+    promotion = searched.promotion.model_dump(mode="json")
+    challenger_id = _save_recipe(connection, run.run_id, searched.challenger, _modelling(run.job, job))
     connection.execute(
         record.values(
             challenger_id=challenger_id,
             decision=promotion["sentence"],
             challenger_score=promotion["challenger"],
             incumbent_score=promotion["incumbent"],
-            leaderboard=[score.model_dump(mode="json") for score in contest.leaderboard],
+            leaderboard=[score.model_dump(mode="json") for score in searched.leaderboard],
             **{name: promotion[name] for name in ("promoted", "added", "dropped")},
         )
     )
-    return challenger_id if contest.promotion.promoted else int(job.recipe_id)
+    return challenger_id if searched.promotion.promoted else int(job.recipe_id)
 
 
 def _save_recipe(connection: Connection, run_id: int, recipe: Recipe, modelling: dict[str, Any]) -> int:

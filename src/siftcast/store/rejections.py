@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from siftcast.core.intake.findings import Validation
+from siftcast.core.data.intake.findings import Validation
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow
 from siftcast.store.times import to_moments

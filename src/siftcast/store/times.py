@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection, text
 
 from siftcast.core.arrays import Ints
-from siftcast.core.calendar import from_micros, micros
+from siftcast.core.time.calendar import from_micros, micros
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow
 from siftcast.store.moments import label

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftcast.core.calendar import Calendar
-from siftcast.core.drift.policy import Decision, Ledger, record_search, should_promote, should_search
+from siftcast.core.data.panel import Panel
+from siftcast.core.drift.policy import Decision, SearchHistory, record_search, should_promote, should_search
 from siftcast.core.drift.signals import Signal, Verdict
 from siftcast.core.engine.recipe import Candidate, Recipe, Score, Variable
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.job import Job
+from siftcast.core.time.calendar import Calendar
 
 
 def score(pinball):
@@ -29,7 +29,7 @@ def job(**settings):
 
 def fleet_at(now, history=1000):
     width = history + now
-    return Fleet(("a",), Calendar(unit="day"), 1 - history, np.ones((1, width)), np.array([width - 1]), 7)
+    return Panel(("a",), Calendar(unit="day"), 1 - history, np.ones((1, width)), np.array([width - 1]), 7)
 
 
 def verdict(since, strength=5):
@@ -40,12 +40,14 @@ def verdict(since, strength=5):
 
 def searches(breaks, days=170, history=1000, strength=5, **settings):
     """The searches of daily cycles, where ``breaks`` gives the first period of the drift flagged on a day."""
-    ledger, found, spec = Ledger(), [], job(**settings)
+    search_history, found, spec = SearchHistory(), [], job(**settings)
     for now in range(days):
-        fleet, seen = fleet_at(now, history), verdict(breaks.get(now), strength)
-        decision = should_search(spec, fleet, recipe() if now else None, seen, ledger)
+        panel, seen = fleet_at(now, history), verdict(breaks.get(now), strength)
+        decision = should_search(spec, panel, recipe() if now else None, seen, search_history)
         if decision.reason:
-            ledger = Ledger.model_validate_json(record_search(ledger, decision, seen, fleet).model_dump_json())
+            search_history = SearchHistory.model_validate_json(
+                record_search(search_history, decision, seen, panel).model_dump_json()
+            )
             found.append((now, decision.reason, decision.since))
     return found[1:]
 
@@ -99,13 +101,13 @@ def test_never_and_always():
     ],
 )
 def test_what_overrides_what(mode, options, reason):
-    decision = should_search(job(search=mode), fleet_at(30), recipe(), verdict(20), Ledger(), **options)
+    decision = should_search(job(search=mode), fleet_at(30), recipe(), verdict(20), SearchHistory(), **options)
     assert decision.reason == reason
     assert decision.sentence
 
 
 def test_a_later_search_remembers_the_break_that_the_recipe_allows_for():
-    assert should_search(job(), fleet_at(900), recipe(since=20), verdict(None), Ledger(searched=139)).since == 20
+    assert should_search(job(), fleet_at(900), recipe(since=20), verdict(None), SearchHistory(searched=139)).since == 20
 
 
 @pytest.mark.parametrize(("loss", "promoted"), [(0.97, True), (0.99, False), (1.0, False), (1.5, False)])

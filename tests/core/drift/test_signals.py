@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from siftcast.core.calendar import Calendar
-from siftcast.core.drift.policy import Change, Ledger
+from siftcast.core.data.panel import Panel
+from siftcast.core.drift.policy import Change, SearchHistory
 from siftcast.core.drift.scores import Scores
 from siftcast.core.drift.signals import Published, Verdict, assess
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.drift import Drift
+from siftcast.core.time.calendar import Calendar
 
 DAILY, MONTHLY, HOURLY = Calendar(unit="day"), Calendar(unit="month"), Calendar(unit="minute", every=60)
 START, HISTORY, CHANGE = 10_000, 200, 230
@@ -25,7 +25,7 @@ def noise(series=1, periods=260, seed=0):
 
 def fleet_of(y, calendar=DAILY, **regressors):
     ids = tuple(f"s{i}" for i in range(len(y)))
-    return Fleet(ids, calendar, START, y, np.full(len(y), y.shape[1] - 1), 7, **regressors)
+    return Panel(ids, calendar, START, y, np.full(len(y), y.shape[1] - 1), 7, **regressors)
 
 
 def published_from(y, first, stop):
@@ -35,7 +35,7 @@ def published_from(y, first, stop):
     return Published(series, START + columns, columns - first + 1, *quantiles)
 
 
-def cycles(y, calendar=DAILY, every=1, ledger=None, **settings):
+def cycles(y, calendar=DAILY, every=1, search_history=None, **settings):
     """The verdict of each cycle, by its newest column."""
     verdicts, memory = {}, None
     for first in range(HISTORY, y.shape[1] - every + 1, every):
@@ -44,7 +44,7 @@ def cycles(y, calendar=DAILY, every=1, ledger=None, **settings):
             fleet_of(y[:, :stop], calendar),
             published_from(y, first, stop),
             memory,
-            ledger or Ledger(),
+            search_history or SearchHistory(),
             Drift(**settings),
         )
     return verdicts
@@ -153,7 +153,7 @@ def test_errors_that_a_search_has_answered_are_not_counted_again():
         flags(
             cycles(
                 y,
-                ledger=Ledger(
+                search_history=SearchHistory(
                     change=Change(
                         since=START + CHANGE, answered=START + CHANGE + 7, flagged=START + CHANGE + 7, searches=1
                     )
@@ -177,7 +177,7 @@ def test_the_oldest_forecast_within_the_lead_is_the_one_judged():
     published = Published(
         np.array([0, 0, 0, 1, 1]), np.full(5, START), steps, medians - 1.2816, medians, medians + 1.2816
     )
-    _, memory = assess(fleet_of(np.zeros((2, 1))), published, None, Ledger(), Drift())
+    _, memory = assess(fleet_of(np.zeros((2, 1))), published, None, SearchHistory(), Drift())
     assert Scores.from_bytes(memory).values.ravel().tolist() == [-1, -4]
 
 
@@ -185,26 +185,26 @@ def test_a_corrected_actual_replaces_its_score():
     y = noise(periods=HISTORY + 10)
     wrong = y + 9 * (np.arange(y.shape[1]) >= HISTORY)
     published = published_from(y, HISTORY, HISTORY + 10)
-    before, memory = assess(fleet_of(wrong), published, None, Ledger(), Drift())
-    again, _ = assess(fleet_of(wrong), NOTHING, memory, Ledger(), Drift())
-    after, _ = assess(fleet_of(y), published, memory, Ledger(), Drift())
+    before, memory = assess(fleet_of(wrong), published, None, SearchHistory(), Drift())
+    again, _ = assess(fleet_of(wrong), NOTHING, memory, SearchHistory(), Drift())
+    after, _ = assess(fleet_of(y), published, memory, SearchHistory(), Drift())
     assert (before.drifted, again.drifted, after.drifted) == (True, True, False)
 
 
 def test_scores_follow_their_series_when_the_fleet_changes():
     y = noise(3, HISTORY + 10)
     y[2, HISTORY:] += 9
-    _, memory = assess(fleet_of(y), published_from(y, HISTORY, HISTORY + 10), None, Ledger(), Drift())
+    _, memory = assess(fleet_of(y), published_from(y, HISTORY, HISTORY + 10), None, SearchHistory(), Drift())
     changed = replace(fleet_of(y[[2, 0]]), ids=("s2", "new"))
-    assert assess(changed, NOTHING, memory, Ledger(), Drift())[0].series == ("s2",)
+    assert assess(changed, NOTHING, memory, SearchHistory(), Drift())[0].series == ("s2",)
 
 
 def test_a_series_far_ahead_hides_no_drift_in_the_rest():
     y = noise(3, HISTORY + 60)
     y[1:, HISTORY:] += 9
     y[1:, HISTORY + 10 :] = np.nan
-    fleet = replace(fleet_of(y), origins=HISTORY + np.array([59, 9, 9]))
-    verdict, _ = assess(fleet, published_from(y, HISTORY, HISTORY + 60), None, Ledger(), Drift())
+    panel = replace(fleet_of(y), origins=HISTORY + np.array([59, 9, 9]))
+    verdict, _ = assess(panel, published_from(y, HISTORY, HISTORY + 60), None, SearchHistory(), Drift())
     assert (verdict.drifted, set(verdict.series)) == (True, {"s1", "s2"})
 
 
@@ -218,7 +218,9 @@ def test_the_verdict_does_not_depend_on_units(seed, scale, gaps):
 
 
 def regressor_verdict(values):
-    return assess(fleet_of(noise(periods=len(values)), past={"x": values[None]}), NOTHING, None, Ledger(), Drift())[0]
+    return assess(
+        fleet_of(noise(periods=len(values)), past={"x": values[None]}), NOTHING, None, SearchHistory(), Drift()
+    )[0]
 
 
 def temperature(days):

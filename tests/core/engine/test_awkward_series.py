@@ -132,10 +132,10 @@ series = st.lists(values, min_size=1, max_size=60).filter(lambda v: not np.isnan
 @settings(max_examples=80)
 @given(st.lists(series, min_size=1, max_size=3), st.integers(1, 20))
 def test_any_fleet_gets_finite_ordered_repeatable_quantiles(histories, steps):
-    fleet = fleet_of(*histories, steps=steps)
+    panel = fleet_of(*histories, steps=steps)
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        first, second = (run(fleet)[1].values for _ in range(2))
+        first, second = (run(panel)[1].values for _ in range(2))
     assert np.isfinite(first).all()
     assert (np.diff(first[..., 1:]) >= 0).all()
     np.testing.assert_array_equal(first, second)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from siftcast.core.engine.catalogue import catalogue
 from siftcast.core.engine.features import Rows, design
-from siftcast.core.engine.panel import Panel
+from siftcast.core.engine.stats import Stats
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.modelling import Modelling
 from tests.core.engine.fleets import MONTHLY, fleet_of, weekly_pattern
@@ -58,16 +58,16 @@ def test_variables_equal_those_of_a_plain_loop(seed, lengths, steps):
     rng = np.random.default_rng(seed)
     price, visits = rng.random((len(lengths), max(lengths) + steps)), rng.random((len(lengths), max(lengths)))
     series = (rng.normal(100, 30, length) for length in lengths)
-    fleet = fleet_of(*series, steps=steps, start=17_000 + seed, known={"price": price}, past={"visits": visits})
-    variables = catalogue(fleet, Modelling(horizon=steps, features=NAMED))
+    panel = fleet_of(*series, steps=steps, start=17_000 + seed, known={"price": price}, past={"visits": visits})
+    variables = catalogue(panel, Modelling(horizon=steps, features=NAMED))
     rows = rng.integers(len(lengths), size=12)
-    origins = fleet.width - 1 - rng.integers(np.array(lengths)[rows])
+    origins = panel.width - 1 - rng.integers(np.array(lengths)[rows])
     ahead = rng.integers(1, steps + 1, size=12)
 
-    found = pd.DataFrame(design(fleet, variables, rows, origins, ahead), columns=[v.name for v in variables])
+    found = pd.DataFrame(design(panel, variables, rows, origins, ahead), columns=[v.name for v in variables])
 
     looped = [
-        by_loop(fleet.y[i], price[i], visits[i], int(origin), int(step), fleet.start)
+        by_loop(panel.y[i], price[i], visits[i], int(origin), int(step), panel.start)
         for i, origin, step in zip(rows, origins, ahead, strict=True)
     ]
     expected = pd.DataFrame(looped)
@@ -77,28 +77,28 @@ def test_variables_equal_those_of_a_plain_loop(seed, lengths, steps):
 @given(st.integers(0, 1000), st.integers(400, 790), st.integers(1, 30))
 def test_no_default_variable_reads_past_its_origin(seed, origin, steps):
     rng = np.random.default_rng(seed)
-    fleet = fleet_of(weekly_pattern(800, seed), steps=steps, past={"visits": rng.random((1, 800))})
-    variables = catalogue(fleet, Modelling(horizon=steps))
+    panel = fleet_of(weekly_pattern(800, seed), steps=steps, past={"visits": rng.random((1, 800))})
+    variables = catalogue(panel, Modelling(horizon=steps))
     later = np.arange(800) > origin
-    changed = replace(fleet, y=fleet.y + 99 * later, past={"visits": fleet.past["visits"] - 99 * later})
+    changed = replace(panel, y=panel.y + 99 * later, past={"visits": panel.past["visits"] - 99 * later})
 
     before, after = (
-        Rows.ahead(Panel(f), np.array([0]), np.array([origin])).matrix(variables) for f in (fleet, changed)
+        Rows.ahead(Stats(f), np.array([0]), np.array([origin])).matrix(variables) for f in (panel, changed)
     )
 
     np.testing.assert_array_equal(before, after)
 
 
 def test_lags_go_by_time_and_a_filled_gap_is_no_target():
-    fleet = fleet_of([1, 2, np.nan, 4], steps=1)
-    variables = catalogue(fleet, Modelling(horizon=1, features={"lags": [1, 3]}))
-    assert design(fleet, variables, np.array([0]), np.array([3]), 1).tolist() == [[4, 2]]
-    assert np.isnan(Rows.ahead(Panel(fleet), np.array([0]), np.array([1])).actual()).all()
+    panel = fleet_of([1, 2, np.nan, 4], steps=1)
+    variables = catalogue(panel, Modelling(horizon=1, features={"lags": [1, 3]}))
+    assert design(panel, variables, np.array([0]), np.array([3]), 1).tolist() == [[4, 2]]
+    assert np.isnan(Rows.ahead(Stats(panel), np.array([0]), np.array([1])).actual()).all()
 
 
 def test_a_column_keeps_its_name_when_a_built_in_variable_has_it_too():
-    fleet = fleet_of(np.arange(60), calendar=MONTHLY, known={"month": np.ones((1, 67))})
-    kinds = {variable.name: variable.kind for variable in catalogue(fleet, Modelling(horizon=7))}
+    panel = fleet_of(np.arange(60), calendar=MONTHLY, known={"month": np.ones((1, 67))})
+    kinds = {variable.name: variable.kind for variable in catalogue(panel, Modelling(horizon=7))}
     assert (kinds["month"], kinds["month_"]) == ("known", "calendar")
 
 

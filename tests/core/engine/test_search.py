@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from siftcast.core.calendar import Calendar
 from siftcast.core.engine.backtest import compare
 from siftcast.core.engine.distribution import HIGH, LOW, MEDIAN
 from siftcast.core.engine.forecast import forecast
 from siftcast.core.engine.members import SMOOTHING
 from siftcast.core.engine.recipe import Member, Recipe
-from siftcast.core.public_holidays import holiday_names
+from siftcast.core.time.calendar import Calendar
+from siftcast.core.time.holidays import holiday_names
 from tests.core.engine.fleets import DAILY, MONTHLY, fleet_of, kept, run, weekly_pattern
 
 
@@ -22,8 +22,8 @@ def driven(length, driver, steps=7):
 
 @pytest.fixture(scope="module")
 def searched():
-    fleet, future = driven(500, 2)
-    return fleet, future, *run(fleet)
+    panel, future = driven(500, 2)
+    return panel, future, *run(panel)
 
 
 def test_the_leaderboard_has_seasonal_naive_and_the_recipe_beats_it(searched):
@@ -35,40 +35,40 @@ def test_the_leaderboard_has_seasonal_naive_and_the_recipe_beats_it(searched):
 
 
 def test_the_driver_is_kept_and_the_noise_goes(searched):
-    fleet, future, found, result = searched
-    assert kept(found) & set(fleet.known) == {"x2"}
+    panel, future, found, result = searched
+    assert kept(found) & set(panel.known) == {"x2"}
     assert max(found.recipe.candidates, key=lambda c: c.importance).variable.source == "x2"
     assert np.abs(result.values[0, :, MEDIAN] - future).mean() < 1.5
 
 
 def test_a_dropped_variable_has_no_effect_and_a_kept_one_has(searched):
-    fleet, _, found, result = searched
+    panel, _, found, result = searched
 
     def reversing(name):
-        return forecast(replace(fleet, known=fleet.known | {name: fleet.known[name][:, ::-1]}), found.recipe).values
+        return forecast(replace(panel, known=panel.known | {name: panel.known[name][:, ::-1]}), found.recipe).values
 
     np.testing.assert_array_equal(reversing("x0"), result.values)
     assert np.abs(reversing("x2") - result.values).max() > 2
 
 
 def test_a_stored_recipe_gives_the_same_forecast_on_any_mapper(searched):
-    fleet, _, found, result = searched
+    panel, _, found, result = searched
     stored = Recipe.model_validate_json(found.recipe.model_dump_json())
-    again = forecast(fleet, stored, mapper=lambda function, items: [function(item) for item in items])
+    again = forecast(panel, stored, mapper=lambda function, items: [function(item) for item in items])
     np.testing.assert_allclose(again.values, result.values, rtol=1e-5)
 
 
 def test_a_forced_variable_stays_and_reduction_can_be_switched_off(searched):
-    fleet = searched[0]
-    assert "x4" in kept(run(fleet, models=["linear"], features={"keep": ["x4"]})[0])
-    assert set(fleet.known) <= kept(run(fleet, models=["linear"], reduction=False)[0])
+    panel = searched[0]
+    assert "x4" in kept(run(panel, models=["linear"], features={"keep": ["x4"]})[0])
+    assert set(panel.known) <= kept(run(panel, models=["linear"], reduction=False)[0])
 
 
 def test_after_a_break_the_new_regime_chooses_the_variables():
-    fleet, _ = driven(560, np.where(np.arange(567) < 500, 2, 4))
-    old, new = run(fleet.between(0, 500))[0], run(fleet, since=fleet.start + 500)[0]
-    assert kept(new) & set(fleet.known) == {"x4"}
-    incumbent, challenger = compare(fleet, [old.recipe, new.recipe], since=fleet.start + 500)
+    panel, _ = driven(560, np.where(np.arange(567) < 500, 2, 4))
+    old, new = run(panel.between(0, 500))[0], run(panel, since=panel.start + 500)[0]
+    assert kept(new) & set(panel.known) == {"x4"}
+    incumbent, challenger = compare(panel, [old.recipe, new.recipe], since=panel.start + 500)
     assert challenger.mase < 0.6 * incumbent.mase
 
 
@@ -76,8 +76,8 @@ def test_after_a_break_the_new_regime_chooses_the_variables():
     "model", ["tree", {"name": "sklearn.ensemble.ExtraTreesRegressor", "settings": {"n_estimators": 10}}]
 )
 def test_a_job_can_name_a_scikit_learn_regressor(searched, model):
-    fleet, future, _, _ = searched
-    found, result = run(fleet, models=[model], effort="low")
+    panel, future, _, _ = searched
+    found, result = run(panel, models=[model], effort="low")
     assert found.recipe.label == (model if isinstance(model, str) else model["name"])
     assert np.abs(result.values[0, :, MEDIAN] - future).mean() < 4
 
@@ -85,12 +85,12 @@ def test_a_job_can_name_a_scikit_learn_regressor(searched, model):
 def test_public_holidays_are_learned():
     days = DAILY.local(18_000 + np.arange(1347))  # to 21 December 2022
     closed = days.isin(holiday_names("DE", 2019, 2023).index)
-    fleet = fleet_of(weekly_pattern(len(days)) - 30 * closed)
-    ahead = DAILY.local(fleet.start + fleet.width + np.arange(7))
+    panel = fleet_of(weekly_pattern(len(days)) - 30 * closed)
+    ahead = DAILY.local(panel.start + panel.width + np.arange(7))
     christmas = (ahead.month == 12) & ahead.day.isin([25, 26])
     expected = weekly_pattern(len(days) + 7, noise=0)[-7:] - 30 * christmas
     assert christmas.sum() == 2
-    assert np.abs(run(fleet, holidays="DE")[1].values[0, :, MEDIAN] - expected).max() < 8
+    assert np.abs(run(panel, holidays="DE")[1].values[0, :, MEDIAN] - expected).max() < 8
 
 
 def test_the_mean_of_skewed_data_is_above_its_median_and_the_interval_covers():
@@ -106,19 +106,19 @@ def test_after_a_shift_in_level_smoothing_keeps_the_season_and_takes_the_new_lev
     rng = np.random.default_rng(0)
     months = np.arange(132)
     truth = 500 + rng.normal(0, 10, 12)[months % 12] - 60 * (months >= 120 - age)
-    fleet = fleet_of(truth[:120] + rng.normal(0, 1, 120), steps=12, calendar=MONTHLY)
-    recipe = run(fleet, models=["smoothing"])[0].recipe.model_copy(
-        update={"members": (Member(model=SMOOTHING, weight=1),), "since": fleet.start + 120 - age}
+    panel = fleet_of(truth[:120] + rng.normal(0, 1, 120), steps=12, calendar=MONTHLY)
+    recipe = run(panel, models=["smoothing"])[0].recipe.model_copy(
+        update={"members": (Member(model=SMOOTHING, weight=1),), "since": panel.start + 120 - age}
     )
-    assert np.abs(forecast(fleet, recipe).values[0, :, MEDIAN] - truth[120:]).mean() < 1.5
+    assert np.abs(forecast(panel, recipe).values[0, :, MEDIAN] - truth[120:]).mean() < 1.5
 
 
 def test_a_u_shaped_effect_is_learned_from_a_short_history():
     rng = np.random.default_rng(0)
     temperature = rng.normal(20, 5, 157)
     truth = weekly_pattern(157, noise=0) + 3 * np.abs(temperature - 20)
-    fleet = fleet_of(truth[:150] + rng.normal(0, 1, 150), known={"temperature": temperature[None]})
-    found, result = run(fleet)
+    panel = fleet_of(truth[:150] + rng.normal(0, 1, 150), known={"temperature": temperature[None]})
+    found, result = run(panel)
     assert {"temperature", "temperature_bend"} <= kept(found)
     assert np.abs(result.values[0, :, MEDIAN] - truth[150:]).mean() < 2.5
 
@@ -127,7 +127,7 @@ def test_smoothing_follows_the_week_of_half_hourly_data():
     periods = np.arange(6 * 336)
     truth = 100 + 10 * np.sin(2 * np.pi * periods / 48) - 20 * (periods % 336 >= 240)
     noise = np.random.default_rng(0).normal(0, 1, 5 * 336)
-    fleet = fleet_of(truth[:-336] + noise, steps=336, calendar=Calendar(unit="minute", every=30), start=0)
-    found, result = run(fleet, models=["smoothing"])
+    panel = fleet_of(truth[:-336] + noise, steps=336, calendar=Calendar(unit="minute", every=30), start=0)
+    found, result = run(panel, models=["smoothing"])
     assert found.recipe.label == "smoothing"
     assert np.abs(result.values[0, :, MEDIAN] - truth[-336:]).mean() < 1

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import HuberRegressor
 
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.catalogue import catalogue
 from siftcast.core.engine.features import design
 from siftcast.core.errors import UsageError
-from siftcast.core.fleet import Fleet
 from siftcast.core.reduction.recursion import Recursion
 from siftcast.core.reduction.result import StudyResult
 from siftcast.core.reduction.study import run_study
 from siftcast.core.spec.job import Task
+from siftcast.core.time.calendar import Calendar
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -30,14 +30,14 @@ def echoes(series=1, width=400, seed=0):
 
 def fleet_of(y, **fields):
     ids = tuple(f"s{i}" for i in range(len(y)))
-    return Fleet(ids, Calendar(unit="day"), 19_000, y, np.full(len(y), y.shape[1] - 1), HORIZON, **fields)
+    return Panel(ids, Calendar(unit="day"), 19_000, y, np.full(len(y), y.shape[1] - 1), HORIZON, **fields)
 
 
-def study(fleet, features=None, estimators=(), **settings):
+def study(panel, features=None, estimators=(), **settings):
     extra = {key: settings.pop(key) for key in ("holidays", "models") if key in settings}
     features = {"lags": ["1..10"]} if features is None else features
     task = Task(horizon=HORIZON, features=features, study={"estimators": "linear"} | settings, **extra)
-    return StudyResult(run_study(fleet, task, estimators=estimators), fleet)
+    return StudyResult(run_study(panel, task, estimators=estimators), panel)
 
 
 def regressors(width, series=1):
@@ -71,10 +71,10 @@ def test_a_fleet_is_pooled_whatever_the_size_and_age_of_its_series():
 
 def test_the_test_window_decides_nothing_and_a_dynamic_forecast_never_sees_it():
     y, extra = echoes(width=800), regressors(800)
-    fleet = replace(fleet_of(y, **extra, levels={"event": ("a", "b", "c")}), start=19_724 - 797)  # over New Year
+    panel = replace(fleet_of(y, **extra, levels={"event": ("a", "b", "c")}), start=19_724 - 797)  # over New Year
     tail = np.arange(800) >= 800 - HORIZON
-    changed = replace(fleet, y=y + 50 * tail, past={"visits": extra["past"]["visits"] + 50 * tail})
-    first, second = (study(f, features={}, test=HORIZON, holidays="US") for f in (fleet, changed))
+    changed = replace(panel, y=y + 50 * tail, past={"visits": extra["past"]["visits"] + 50 * tail})
+    first, second = (study(f, features={}, test=HORIZON, holidays="US") for f in (panel, changed))
     assert (first.subsets, first.chosen) == (second.subsets, second.chosen)
     pd.testing.assert_frame_equal(first.curves, second.curves)
     before, after = (result.forecasts.query("testing == 'dynamic' or time == time.min()") for result in (first, second))
@@ -84,13 +84,13 @@ def test_the_test_window_decides_nothing_and_a_dynamic_forecast_never_sees_it():
 def test_a_recursion_fed_the_actuals_has_the_one_step_inputs():
     y = echoes(series=2, width=1300) + 10
     y[1, :900] = np.nan
-    fleet = fleet_of(y, known=regressors(1300, 2)["known"])
-    variables = catalogue(fleet, Task(horizon=HORIZON, features={"defaults": True, "trend": True}))
+    panel = fleet_of(y, known=regressors(1300, 2)["known"])
+    variables = catalogue(panel, Task(horizon=HORIZON, features={"defaults": True, "trend": True}))
     series, origins = np.array([0, 1, 1]), np.array([1250, 905, 1290])
-    recursion = Recursion(fleet, variables, series, origins, HORIZON, models=2)
+    recursion = Recursion(panel, variables, series, origins, HORIZON, models=2)
     slow = np.array([variable.kind == "rolling_mean" and variable.size > 256 for variable in variables])
     for step in range(HORIZON):
-        inputs, expected = recursion.inputs(), np.tile(design(fleet, variables, series, origins + step, 1), (2, 1, 1))
+        inputs, expected = recursion.inputs(), np.tile(design(panel, variables, series, origins + step, 1), (2, 1, 1))
         np.testing.assert_allclose(inputs[..., ~slow], expected[..., ~slow], rtol=1e-5, atol=1e-6)
         np.testing.assert_allclose(inputs[:, [0, 2]][..., slow], expected[:, [0, 2]][..., slow], rtol=0.01)
         recursion.advance(np.tile(y[series, origins + step + 1], (2, 1)))
@@ -128,9 +128,9 @@ def test_the_data_set_has_the_subsets_variables_and_no_look_ahead():
 
 @pytest.mark.parametrize("y", [np.full(60, 7.0), np.zeros(60), np.arange(16.0), np.arange(200) % 9 // 8 * 5.0])
 def test_plain_and_short_series_get_finite_errors(y):
-    fleet = fleet_of(y[None], bounds=(0, np.inf))
+    panel = fleet_of(y[None], bounds=(0, np.inf))
     task = Task(horizon=HORIZON, study={"step": 0.5})
-    result = StudyResult(run_study(fleet, task), fleet)
+    result = StudyResult(run_study(panel, task), panel)
     assert np.isfinite(result.summary[["validation_rmse", "one_step_mae", "dynamic_rmse"]]).all(axis=None)
     assert (result.forecasts["forecast"] >= 0).all()
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from siftcast.core.data.panel import Panel
 from siftcast.core.drift.verdict import Verdict
 from siftcast.core.engine.recipe import Recipe, Record, Score
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.job import Job
 
@@ -25,7 +25,7 @@ class Change(Record):
     searches: int
 
 
-class Ledger(Record):
+class SearchHistory(Record):
     """What the policy remembers of a job."""
 
     searched: int | None = None  # the newest period at the last search
@@ -56,10 +56,10 @@ class Promotion(Record):
 
 def should_search(
     job: Job,
-    fleet: Fleet,
+    panel: Panel,
     recipe: Recipe | None,
     verdict: Verdict | None,
-    ledger: Ledger,
+    search_history: SearchHistory,
     *,
     job_changed: bool = False,
     requested: bool = False,
@@ -72,8 +72,8 @@ def should_search(
     if pinned:
         return Decision(None, "The recipe is pinned, so nothing is searched until it is unpinned.")
 
-    now, cooldown = fleet.now, job.drift.cooldown_on(fleet.calendar)
-    for_change = _answer_change(verdict, ledger.change, now, cooldown)
+    now, cooldown = panel.now, job.drift.cooldown_on(panel.calendar)
+    for_change = _answer_change(verdict, search_history.change, now, cooldown)
     since = recipe.since if for_change.since is None else for_change.since
     if job.search == "on_drift" and for_change.reason:
         return for_change
@@ -84,10 +84,10 @@ def should_search(
     if job.search == "never":
         return Decision(None, "The job never searches after its first run.")
 
-    age = 0 if ledger.searched is None else now - ledger.searched
-    if age >= job.drift.max_age_on(fleet.calendar):
+    age = 0 if search_history.searched is None else now - search_history.searched
+    if age >= job.drift.max_age_on(panel.calendar):
         return Decision("age", f"The last search was {age} periods ago.", since)
-    if age >= max(ledger.history, cooldown):
+    if age >= max(search_history.history, cooldown):
         return Decision("age", "The history has doubled since the last search.", since)
     return Decision(None, for_change.sentence)
 
@@ -121,9 +121,11 @@ def _answer_change(verdict: Verdict | None, change: Change | None, now: int, coo
     return Decision(None, f"A follow-up search is due in {due - now} period{'s' * (due - now > 1)}.", change.since)
 
 
-def record_search(ledger: Ledger, decision: Decision, verdict: Verdict | None, fleet: Fleet) -> Ledger:
+def record_search(
+    search_history: SearchHistory, decision: Decision, verdict: Verdict | None, panel: Panel
+) -> SearchHistory:
     """The ledger after a search of ``fleet``, whether or not its result was promoted."""
-    now, change = fleet.now, ledger.change if decision.contested else None
+    now, change = panel.now, search_history.change if decision.contested else None
     drifted = bool(verdict and verdict.drifted)
     if change and decision.reason == "follow_up":
         flagged = now if drifted else change.flagged
@@ -132,7 +134,7 @@ def record_search(ledger: Ledger, decision: Decision, verdict: Verdict | None, f
         drifted and decision.contested and decision.since is not None and (not change or decision.since > change.since)
     ):
         change = Change(since=decision.since, answered=now, flagged=now, searches=1)
-    return Ledger(searched=now, history=fleet.width, change=change)
+    return SearchHistory(searched=now, history=panel.width, change=change)
 
 
 def should_promote(

@@ -3,30 +3,30 @@
 import numpy as np
 
 from siftcast.core.arrays import Floats
-from siftcast.core.fleet import Fleet
+from siftcast.core.data.panel import Panel
 
 _LEAST_HISTORY = 24
 _SEASON = 1 / 8  # of a year, on either side of today's date
 _FARTHEST = 99.0  # stands for any move of a regressor that had never moved
 
 
-def excursions(fleet: Fleet, persistence: int, fresh: int) -> dict[str, Floats]:
+def excursions(panel: Panel, persistence: int, fresh: int) -> dict[str, Floats]:
     """For each numeric regressor, how far [series] it has stayed outside its range for ``persistence`` periods.
 
     The unit is its standard deviation. The ``fresh`` newest periods are on trial and have no say in what is usual.
     """
-    stop = fleet.now - fleet.start + 1
+    stop = panel.now - panel.start + 1
     split = stop - max(fresh, persistence)
     if split < max(_LEAST_HISTORY, 4 * persistence):
         return {}
     # The latest weeks count as the season too, so that a trend is not forever out of range.
-    years = (stop - 1 - np.arange(split)) / fleet.calendar.per_year
+    years = (stop - 1 - np.arange(split)) / panel.calendar.per_year
     in_season = np.abs(years - np.rint(years)) <= _SEASON
     in_season[-4 * persistence :] = True
     return {
         name: _excursion(values[:, :split], values[:, :split][:, in_season], values[:, stop - persistence : stop])
-        for name, values in (fleet.known | fleet.past).items()
-        if name not in fleet.levels
+        for name, values in (panel.known | panel.past).items()
+        if name not in panel.levels
     }
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.fleet import Fleet
+from siftcast.core.data.panel import Panel
 
 EDGE = 1.2816  # the score of an actual on the edge of the 80% interval
 LARGEST = 7.9  # scores are kept in a byte, in sixteenths
@@ -68,35 +68,35 @@ class Scores:
         return self.first + np.arange(self.values.shape[1])
 
 
-def record(earlier: Scores | None, fleet: Fleet, published: Published, *, lead: int, length: int) -> Scores:
+def record(earlier: Scores | None, panel: Panel, published: Published, *, lead: int, length: int) -> Scores:
     """The earlier scores and those of ``published``, as far back as ``length`` periods."""
-    now = fleet.now
+    now = panel.now
     first = now - length + 1
-    inside = (published.period >= max(first, fleet.start)) & (published.period < fleet.start + fleet.width)
+    inside = (published.period >= max(first, panel.start)) & (published.period < panel.start + panel.width)
     chosen = _one_a_period(published.take(inside), lead)
     periods = chosen.period
     held = earlier.periods if earlier else periods[:0]
     first = max(first, int(min(periods.min(initial=now), held.min(initial=now))))
     last = int(max(periods.max(initial=now), held.max(initial=now)))
-    values = np.full((fleet.size, last - first + 1), np.nan, np.float32)
-    growth = np.ones(fleet.size, np.float32)
+    values = np.full((panel.size, last - first + 1), np.nan, np.float32)
+    growth = np.ones(panel.size, np.float32)
     if earlier:
-        rows = pd.Index(earlier.ids).get_indexer(pd.Index(fleet.ids))
+        rows = pd.Index(earlier.ids).get_indexer(pd.Index(panel.ids))
         values[np.ix_(rows >= 0, held[held >= first] - first)] = earlier.values[rows[rows >= 0]][:, held >= first]
         growth[rows >= 0] = earlier.growth[rows[rows >= 0]]
     if len(periods):
-        values[chosen.series, periods - first] = _score(fleet, chosen, lead)
-        one_step = _mean_width(published.take(published.step == 1), fleet.size)
-        np.divide(_mean_width(chosen, fleet.size), one_step, out=growth, where=one_step > 0)
-    return Scores(fleet.ids, first, now, values, growth)
+        values[chosen.series, periods - first] = _score(panel, chosen, lead)
+        one_step = _mean_width(published.take(published.step == 1), panel.size)
+        np.divide(_mean_width(chosen, panel.size), one_step, out=growth, where=one_step > 0)
+    return Scores(panel.ids, first, now, values, growth)
 
 
-def _score(fleet: Fleet, published: Published, lead: int) -> Floats:
+def _score(panel: Panel, published: Published, lead: int) -> Floats:
     series, periods = published.series, published.period
     # A frozen value goes on spoiling forecasts for as long as it is among their first lags.
-    echo = lead + min(fleet.calendar.seasons, default=0)
-    begin = max(0, int(periods.min()) - fleet.start - max(_RECENT, echo + _STUCK_REPEATS))
-    y, columns = fleet.y[:, begin:], periods - fleet.start - begin
+    echo = lead + min(panel.calendar.seasons, default=0)
+    begin = max(0, int(periods.min()) - panel.start - max(_RECENT, echo + _STUCK_REPEATS))
+    y, columns = panel.y[:, begin:], periods - panel.start - begin
     moves = np.abs(np.diff(y, axis=1, prepend=y.dtype.type(np.nan)))
 
     median = published.q50

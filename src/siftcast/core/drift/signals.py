@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from siftcast.core.calendar import Calendar
-from siftcast.core.drift.policy import Ledger
+from siftcast.core.data.panel import Panel
+from siftcast.core.drift.policy import SearchHistory
 from siftcast.core.drift.regressors import excursions
 from siftcast.core.drift.scores import Published, Scores, record
 from siftcast.core.drift.statistics import MEMORY, Evidence, block_length, error_evidence
 from siftcast.core.drift.verdict import Signal, Verdict
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.drift import Drift
+from siftcast.core.time.calendar import Calendar
 
 __all__ = ["Published", "Signal", "Verdict", "assess", "lead"]
 
@@ -26,55 +26,57 @@ def lead(settings: Drift, calendar: Calendar) -> int:
 
 
 def assess(
-    fleet: Fleet, published: Published, memory: bytes | None, ledger: Ledger, settings: Drift
+    panel: Panel, published: Published, memory: bytes | None, search_history: SearchHistory, settings: Drift
 ) -> tuple[Verdict, bytes]:
     """The verdict on the fleet's newest periods, and the memory to bring to the next check."""
-    persistence = settings.persistence_on(fleet.calendar)
+    persistence = settings.persistence_on(panel.calendar)
     earlier = Scores.from_bytes(memory) if memory else None
     scores = record(
-        earlier, fleet, published, lead=lead(settings, fleet.calendar), length=MEMORY * block_length(persistence)
+        earlier, panel, published, lead=lead(settings, panel.calendar), length=MEMORY * block_length(persistence)
     )
-    if ledger.change:  # errors that a search has answered are neither evidence nor a sign of what is usual
-        scores.values[:, (scores.periods >= ledger.change.since) & (scores.periods <= ledger.change.answered)] = np.nan
+    if search_history.change:  # errors that a search has answered are neither evidence nor a sign of what is usual
+        scores.values[
+            :, (scores.periods >= search_history.change.since) & (scores.periods <= search_history.change.answered)
+        ] = np.nan
 
     reached = scores.values[:, : scores.newest - scores.first + 1]
     signals = [
-        _signal(name, found, fleet, settings)
+        _signal(name, found, panel, settings)
         for name, found in error_evidence(reached, scores.growth, persistence).items()
     ]
     fresh = max(persistence, scores.newest - (earlier.newest if earlier else scores.first - 1))
     regressors = [
-        _signal("regressor", Evidence(distance, np.full(fleet.size, fresh), distance), fleet, settings, column)
-        for column, distance in excursions(fleet, persistence, fresh).items()
+        _signal("regressor", Evidence(distance, np.full(panel.size, fresh), distance), panel, settings, column)
+        for column, distance in excursions(panel, persistence, fresh).items()
     ]
     if regressors:
         signals.append(max(regressors, key=lambda signal: signal.statistic))
     return Verdict.of(signals), scores.to_bytes()
 
 
-def _signal(name: str, evidence: Evidence, fleet: Fleet, settings: Drift, column: str = "") -> Signal:
+def _signal(name: str, evidence: Evidence, panel: Panel, settings: Drift, column: str = "") -> Signal:
     """The fleet's statistic is the one that its worst ``share`` of series all reach.
 
     It needs no assumption that series are independent, and does not grow with their number.
     """
-    quorum = max(1, math.ceil(round(settings.share * fleet.size, 6)))
+    quorum = max(1, math.ceil(round(settings.share * panel.size, 6)))
     # The worst of several series is worse than one alone, by chance.
-    threshold = _THRESHOLDS[name] * _CAUTION[settings.sensitivity] * (1 + 0.04 * math.log(fleet.size / quorum))
+    threshold = _THRESHOLDS[name] * _CAUTION[settings.sensitivity] * (1 + 0.04 * math.log(panel.size / quorum))
     count = int((evidence.statistic >= threshold).sum())
     worst = np.argsort(-evidence.statistic, kind="stable")[: max(quorum, count)]
     behind = worst[:count] if count else worst
     periods = int(np.median(evidence.periods[behind]))
-    where = f"'{fleet.ids[worst[0]]}'" if count == 1 else f"{count:,} of {fleet.size:,} series"
+    where = f"'{panel.ids[worst[0]]}'" if count == 1 else f"{count:,} of {panel.size:,} series"
     if count > 1:
-        where += f", worst '{fleet.ids[worst[0]]}'"
+        where += f", worst '{panel.ids[worst[0]]}'"
     finding = _finding(name, float(evidence.effect[worst[0]]), column)
     return Signal(
         name=name,
         statistic=float(evidence.statistic[worst[quorum - 1]]),
         threshold=threshold,
-        series=tuple(fleet.ids[i] for i in worst[: min(count, _NAMED_SERIES)]),
+        series=tuple(panel.ids[i] for i in worst[: min(count, _NAMED_SERIES)]),
         series_count=count,
-        since=fleet.now - periods + 1 if count else None,
+        since=panel.now - periods + 1 if count else None,
         sentence=f"In {where}, {finding} over the last {evidence.periods[worst[0]]} periods." if count else "",
     )
 

@@ -8,18 +8,18 @@ from typing import Self
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine import members
 from siftcast.core.engine.blend import combine, in_data_units
 from siftcast.core.engine.distribution import HIGH, LOW, MEDIAN, Blend
 from siftcast.core.engine.features import Rows
 from siftcast.core.engine.members import Prepared
 from siftcast.core.engine.metrics import pinball, seasonal_scale
-from siftcast.core.engine.panel import Panel
 from siftcast.core.engine.parallel import Mapper, local_map
 from siftcast.core.engine.recipe import Calibration, Recipe, Score, Variable
+from siftcast.core.engine.stats import Stats
 from siftcast.core.engine.training import Training
 from siftcast.core.engine.windows import known_mean
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.modelling import Model
 
 MOST_SERIES = 3_000
@@ -35,15 +35,15 @@ class Windows:
     evidence: float  # about how many independent errors they hold
 
     @classmethod
-    def of(cls, fleet: Fleet, since: int | None = None) -> Self | None:
+    def of(cls, panel: Panel, since: int | None = None) -> Self | None:
         """The newest stretch of history, long enough to judge by. None when there is too little to split."""
-        known = ~np.isnan(fleet.y)
+        known = ~np.isnan(panel.y)
         first = known.argmax(axis=1)
-        end = int(np.median(fleet.origins)) + 1
+        end = int(np.median(panel.origins)) + 1
         length = end - int(np.quantile(first[known.any(axis=1)], 0.25)) if known.any() else 0
-        span = int(min(max(fleet.steps * np.clip(60 / fleet.size, 2, 60), 200 / fleet.size), 0.25 * length))
-        span = max(span, min(fleet.steps, int(0.4 * length)))
-        regime = 0 if since is None else end - (since - fleet.start)
+        span = int(min(max(panel.steps * np.clip(60 / panel.size, 2, 60), 200 / panel.size), 0.25 * length))
+        span = max(span, min(panel.steps, int(0.4 * length)))
+        regime = 0 if since is None else end - (since - panel.start)
         young = 3 <= regime < SHORTEST_REGIME
         if regime >= 3:  # a young regime cannot be learned from yet, but it can show which models follow it
             span = min(span, regime - 1 if young else int(0.4 * regime))
@@ -51,15 +51,15 @@ class Windows:
         if span < 1 or length - span < 4:
             return None
         # Origins near the end have fewer steps to score. They are worth having only when there are few others.
-        last = end - 1 - (1 if young else min(fleet.steps, max(span // 2, 1)))
+        last = end - 1 - (1 if young else min(panel.steps, max(span // 2, 1)))
         ready = np.flatnonzero(known[:, :cutoff].sum(axis=1) >= 3)
         series, origins = (a.ravel() for a in np.meshgrid(ready, np.arange(cutoff - 1, last + 1), indexing="ij"))
-        scorable = (fleet.width - 1 - known[:, ::-1].argmax(axis=1))[series] > origins
+        scorable = (panel.width - 1 - known[:, ::-1].argmax(axis=1))[series] > origins
         series, origins = series[scorable], origins[scorable]
         if not len(series):
             return None
-        chosen = np.sort(np.random.default_rng(0).permutation(len(series))[: max(MOST_CELLS // fleet.steps, 30)])
-        evidence = len(ready) ** 0.75 * span / np.sqrt(fleet.steps)
+        chosen = np.sort(np.random.default_rng(0).permutation(len(series))[: max(MOST_CELLS // panel.steps, 30)])
+        evidence = len(ready) ** 0.75 * span / np.sqrt(panel.steps)
         return cls(cutoff, series[chosen], origins[chosen], float(evidence))
 
 
@@ -69,26 +69,26 @@ def _fit_and_predict(model: Model, training: Training, rows: Rows) -> Floats:
 
 @dataclass(frozen=True)
 class Backtest:
-    fleet: Fleet
+    panel: Panel
     windows: Windows
     variables: tuple[Variable, ...]
 
     @cached_property
     def prepared(self) -> Prepared:
-        return Prepared.of(self.fleet, self.variables, self.windows.cutoff)
+        return Prepared.of(self.panel, self.variables, self.windows.cutoff)
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows.ahead(Panel(self.prepared.fleet), self.windows.series, self.windows.origins)
+        return Rows.ahead(Stats(self.prepared.panel), self.windows.series, self.windows.origins)
 
     @cached_property
     def actual(self) -> Floats:
-        return self.rows.read(self.fleet.y, self.rows.targets)
+        return self.rows.read(self.panel.y, self.rows.targets)
 
     @cached_property
     def _scales(self) -> list[Floats]:
-        history = self.fleet.y[:, : self.windows.cutoff]
-        return [seasonal_scale(history, (*self.fleet.calendar.seasons, 1)[0], p)[self.windows.series] for p in (1, 2)]
+        history = self.panel.y[:, : self.windows.cutoff]
+        return [seasonal_scale(history, (*self.panel.calendar.seasons, 1)[0], p)[self.windows.series] for p in (1, 2)]
 
     def run(self, models: Sequence[Model], effort: float, since: int | None, mapper: Mapper) -> list[Floats]:
         training = self.prepared.training(self.variables, effort / 2, since)  # enough to rank and calibrate
@@ -114,23 +114,23 @@ class Backtest:
         )
 
 
-def searchable(fleet: Fleet) -> Fleet:
+def searchable(panel: Panel) -> Panel:
     """As much of a fleet as a search needs to judge by."""
-    most = int(np.clip(members.TRAINING_CELLS // fleet.width, 200, MOST_SERIES))
-    return fleet.take(members.sample_of(fleet, most)) if fleet.size > most else fleet
+    most = int(np.clip(members.TRAINING_CELLS // panel.width, 200, MOST_SERIES))
+    return panel.take(members.sample_of(panel, most)) if panel.size > most else panel
 
 
 def compare(
-    fleet: Fleet, recipes: Sequence[Recipe], *, since: int | None = None, mapper: Mapper = local_map
+    panel: Panel, recipes: Sequence[Recipe], *, since: int | None = None, mapper: Mapper = local_map
 ) -> list[Score] | None:
     """Each recipe, with its own variables, on the same recent windows. None when history is too short."""
-    fleet = searchable(fleet)
-    windows = Windows.of(fleet, since)
+    panel = searchable(panel)
+    windows = Windows.of(panel, since)
     if windows is None:
         return None
     scores = []
     for recipe in recipes:
-        test = Backtest(fleet, windows, recipe.variables)
+        test = Backtest(panel, windows, recipe.variables)
         forecasts = test.run([member.model for member in recipe.members], recipe.effort, recipe.since, mapper)
         blend = combine(forecasts, [member.weight for member in recipe.members])
         scores.append(test.score(recipe.label, blend, recipe.calibration))

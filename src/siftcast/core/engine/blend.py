@@ -7,8 +7,8 @@ import numpy as np
 from siftcast.core.arrays import Floats, Mask
 from siftcast.core.engine.distribution import MEDIAN, Blend, offsets
 from siftcast.core.engine.features import Rows
-from siftcast.core.engine.panel import FLAT
 from siftcast.core.engine.recipe import Calibration
+from siftcast.core.engine.stats import FLAT
 from siftcast.core.engine.transform import Power
 
 # The share of the distribution that each quantile stands for.
@@ -38,7 +38,7 @@ def in_data_units(rows: Rows, blend: Blend, calibration: Calibration, power: Pow
     lower = values[..., 1 : MEDIAN + 1]
     lower[np.abs(lower) < power.smallest[:, None, None] / 2] = 0
     values[..., 1:].sort(axis=-1)
-    return values.clip(*rows.panel.fleet.bounds)
+    return values.clip(*rows.stats.panel.bounds)
 
 
 def fit_weights(errors: Floats, importance: Floats, evidence: float, sturdy: Mask) -> Floats:

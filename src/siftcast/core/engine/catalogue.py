@@ -5,23 +5,23 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.features import CALENDAR_FIELDS
-from siftcast.core.engine.panel import base_season, level_window
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.engine.regressors import BEND, HOLIDAYS
+from siftcast.core.engine.stats import base_season, level_window
 from siftcast.core.errors import UsageError
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.modelling import Features, Modelling
 
 LONGEST_WINDOW = 200
 FEW_VALUES = 10  # a regressor with no more is a flag or a grade, not a measure
 
 
-def catalogue(fleet: Fleet, modelling: Modelling) -> tuple[Variable, ...]:
+def catalogue(panel: Panel, modelling: Modelling) -> tuple[Variable, ...]:
     features = modelling.features
-    variables = [*_regressors(fleet, modelling), *_named(fleet, features)]
+    variables = [*_regressors(panel, modelling), *_named(panel, features)]
     if features.uses_defaults:
-        variables += _defaults(fleet)
+        variables += _defaults(panel)
     by_name: dict[str, Variable] = {}
     for variable in dict.fromkeys(variables):
         name = variable.name
@@ -62,9 +62,9 @@ def _calendar(fields: Iterable[str]) -> Iterator[Variable]:
     return (Variable(name=name, kind="calendar", source=name) for name in fields)
 
 
-def _named(fleet: Fleet, features: Features) -> Iterator[Variable]:
+def _named(panel: Panel, features: Features) -> Iterator[Variable]:
     yield from _lags(sorted(features.lags))
-    yield from _seasonal("lag", (*fleet.calendar.seasons, 1)[0], features.seasonal_lags)
+    yield from _seasonal("lag", (*panel.calendar.seasons, 1)[0], features.seasonal_lags)
     yield from _rolling("mean", features.rolling)
     yield from _rolling("std", (window for window in features.rolling if window > 1))
     for name in features.fourier:
@@ -75,10 +75,10 @@ def _named(fleet: Fleet, features: Features) -> Iterator[Variable]:
         yield Variable(name="trend", kind="trend")
 
 
-def _regressors(fleet: Fleet, modelling: Modelling) -> Iterator[Variable]:
-    season = base_season(fleet.calendar)
-    day = season if fleet.calendar.unit == "minute" else 1
-    known = {name: name for name in fleet.known}
+def _regressors(panel: Panel, modelling: Modelling) -> Iterator[Variable]:
+    season = base_season(panel.calendar)
+    day = season if panel.calendar.unit == "minute" else 1
+    known = {name: name for name in panel.known}
     if modelling.holidays:
         known[HOLIDAYS + modelling.holidays] = "public_holiday"
     yield from (Variable(name=name, kind="known", source=source) for source, name in known.items())
@@ -87,30 +87,30 @@ def _regressors(fleet: Fleet, modelling: Modelling) -> Iterator[Variable]:
         if day > 1:
             for window in sorted({max(day // 6, 2), day}):
                 yield Variable(name=f"{name}_mean_{window}", kind="known_mean", source=source, size=window)
-        if day == 1 or source not in fleet.known:
+        if day == 1 or source not in panel.known:
             yield Variable(name=f"{name}_lag_{day}", kind="known", source=source, size=day)
-        if source not in fleet.known:
+        if source not in panel.known:
             yield Variable(name=f"{name}_lead_{day}", kind="known", source=source, size=-day)
-    for name, values in fleet.known.items():
-        if modelling.features.uses_defaults and name not in fleet.levels and len(np.unique(values)) > FEW_VALUES:
+    for name, values in panel.known.items():
+        if modelling.features.uses_defaults and name not in panel.levels and len(np.unique(values)) > FEW_VALUES:
             yield Variable(name=f"{name}_bend", kind="known", source=BEND + name)
             yield Variable(name=f"{name}_bend_change", kind="known_change", source=BEND + name)
     window = 2 * max(level_window(season), 4)
-    for name in fleet.past:
+    for name in panel.past:
         yield Variable(name=f"{name}_lag_1", kind="past", source=name, size=1)
         for lag in range(1, min(level_window(season), 7) + 2):
             yield Variable(name=f"{name}_change_{lag}", kind="past_change", source=name, size=lag, count=window)
 
 
-def _defaults(fleet: Fleet) -> Iterator[Variable]:
-    calendar = fleet.calendar
-    length = int(np.quantile(fleet.origins + 1 - (~np.isnan(fleet.y)).argmax(axis=1), 0.75))
+def _defaults(panel: Panel) -> Iterator[Variable]:
+    calendar = panel.calendar
+    length = int(np.quantile(panel.origins + 1 - (~np.isnan(panel.y)).argmax(axis=1), 0.75))
     season = base_season(calendar)
     short_seasons = [m for m in calendar.seasons if m < calendar.per_year / 2 and 2 * m <= length]
     has_years = bool(calendar.seasons) and length >= 1.5 * calendar.per_year
     year = calendar.seasons[-1] if has_years and calendar.seasons[-1] > calendar.per_year / 2 else None
 
-    wanted = max(4 * season, int(2.5 * fleet.steps), 12, *(m + season for m in short_seasons))
+    wanted = max(4 * season, int(2.5 * panel.steps), 12, *(m + season for m in short_seasons))
     window = max(min(wanted, int(1.5 * LONGEST_WINDOW) if season == 12 else LONGEST_WINDOW, length * 2 // 3), 1)
     yield from _lags(range(1, window + 1))
     base = level_window(season)

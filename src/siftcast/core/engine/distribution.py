@@ -11,8 +11,8 @@ import numpy as np
 from siftcast.core.arrays import Floats, Ints
 from siftcast.core.engine.features import Rows
 from siftcast.core.engine.metrics import LEVELS
-from siftcast.core.engine.panel import FLAT
 from siftcast.core.engine.recipe import Calibration, Variable
+from siftcast.core.engine.stats import FLAT
 
 COLUMNS = ("forecast", "q05", "q10", "q25", "q50", "q75", "q90", "q95")
 LOW, MEDIAN, HIGH = (COLUMNS.index(name) for name in ("q10", "q50", "q90"))
@@ -35,11 +35,11 @@ class Blend:
 
 
 def _spread_inputs(rows: Rows, blend: Blend) -> Floats:
-    season = rows.panel.season
+    season = rows.stats.season
     noise = [Variable(name="", kind="noise", size=lag, count=max(3 * season, 8)) for lag in (1, season)]
     step = np.log(rows.steps)
     rough, unseasonal = (np.nan_to_num(rows.values(variable)) for variable in noise)
-    usual = np.log(0.02 + rows.read(rows.panel.usual_change, rows.origins) / rows.scale)
+    usual = np.log(0.02 + rows.read(rows.stats.usual_change, rows.origins) / rows.scale)
     columns: list[Floats | float] = [
         1,
         step,
@@ -55,7 +55,7 @@ def _spread_inputs(rows: Rows, blend: Blend) -> Floats:
 
 def _height_shares(rows: Rows, centre: Floats, size: Floats) -> Floats:
     """[rows, steps, HEIGHTS]: how much each kept shape counts, by the forecast's distance from zero."""
-    height = (centre + rows.level / rows.scale) / size if rows.panel.fleet.bounds[0] == 0 else size * np.inf
+    height = (centre + rows.level / rows.scale) / size if rows.stats.panel.bounds[0] == 0 else size * np.inf
     return np.stack([np.interp(height, HEIGHTS, row) for row in np.eye(len(HEIGHTS))], axis=-1)
 
 

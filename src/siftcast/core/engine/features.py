@@ -11,16 +11,16 @@ from typing import Self
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.engine.panel import Panel, level_window
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.engine.regressors import as_numbers
+from siftcast.core.engine.stats import Stats, level_window
 from siftcast.core.engine.windows import (
     difference,
     known_mean,
     trailing_mean,
     trailing_std,
 )
-from siftcast.core.fleet import Fleet
 
 # A calendar field's name in pandas, and the length of its cycle.
 CALENDAR_FIELDS = {
@@ -41,16 +41,16 @@ STEP = Variable(name="step", kind="step")  # a model that serves every step alwa
 class Rows:
     """Forecasts to make or to learn from. ``series`` and ``origins`` are [rows, 1]; ``steps`` broadcasts on them."""
 
-    panel: Panel
+    stats: Stats
     series: Ints
     origins: Ints
     steps: Ints
     scaled: bool = True
 
     @classmethod
-    def ahead(cls, panel: Panel, series: Ints, origins: Ints) -> Self:
+    def ahead(cls, stats: Stats, series: Ints, origins: Ints) -> Self:
         """Every step after each origin."""
-        return cls(panel, series[:, None], origins[:, None], np.arange(1, panel.fleet.steps + 1)[None, :])
+        return cls(stats, series[:, None], origins[:, None], np.arange(1, stats.panel.steps + 1)[None, :])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,11 +62,11 @@ class Rows:
 
     @cached_property
     def level(self) -> Floats:
-        return self.read(self.panel.level, self.origins) if self.scaled else np.zeros(self.series.shape)
+        return self.read(self.stats.level, self.origins) if self.scaled else np.zeros(self.series.shape)
 
     @cached_property
     def scale(self) -> Floats:
-        return self.read(self.panel.scale, self.origins) if self.scaled else np.ones(self.series.shape)
+        return self.read(self.stats.scale, self.origins) if self.scaled else np.ones(self.series.shape)
 
     @property
     def near_zero(self) -> Mask:
@@ -88,7 +88,7 @@ class Rows:
         return (values - self.level) / self.scale
 
     def actual(self) -> Floats:
-        return self.relative(self.read(self.panel.fleet.y, self.targets))
+        return self.relative(self.read(self.stats.panel.y, self.targets))
 
     def cycles_back(self, season: int) -> Ints:
         """The fewest whole seasons, in periods, that take each target back to known history."""
@@ -102,7 +102,7 @@ class Rows:
         matrix = np.empty((len(self.series), len(variables)), np.float32)
         lags = [i for i, variable in enumerate(variables) if variable.kind == "lag"]
         back = np.array([variables[i].size for i in lags], dtype=int) - 1
-        matrix[:, lags] = self.relative(self.read(self.panel.filled, self.origins - back))
+        matrix[:, lags] = self.relative(self.read(self.stats.filled, self.origins - back))
         for i, variable in enumerate(variables):
             if variable.kind != "lag":
                 matrix[:, i : i + 1] = self.values(variable)
@@ -116,47 +116,47 @@ class Rows:
         return columns.reshape(len(variables), self.shape[0] * self.shape[1]).T
 
 
-def design(fleet: Fleet, variables: Sequence[Variable], series: Ints, origins: Ints, steps: Ints | int) -> Floats:
+def design(panel: Panel, variables: Sequence[Variable], series: Ints, origins: Ints, steps: Ints | int) -> Floats:
     """[rows, variables] in the data's own units. A variable that reaches back before a series began is NaN."""
-    panel = Panel(as_numbers(fleet, variables))
+    stats = Stats(as_numbers(panel, variables))
     ahead = np.broadcast_to(steps, series.shape)[:, None]
-    return Rows(panel, series[:, None], origins[:, None], ahead, scaled=False).matrix(variables)
+    return Rows(stats, series[:, None], origins[:, None], ahead, scaled=False).matrix(variables)
 
 
 def _lag(rows: Rows, variable: Variable) -> Floats:
-    return rows.relative(rows.read(rows.panel.filled, rows.origins + 1 - int(variable.size)))
+    return rows.relative(rows.read(rows.stats.filled, rows.origins + 1 - int(variable.size)))
 
 
 def _rolling_mean(rows: Rows, variable: Variable) -> Floats:
-    return rows.relative(rows.read(rows.panel.mean(int(variable.size)), rows.origins))
+    return rows.relative(rows.read(rows.stats.mean(int(variable.size)), rows.origins))
 
 
 def _rolling_std(rows: Rows, variable: Variable) -> Floats:
-    table = rows.panel.table(("std", variable.size), lambda: trailing_std(rows.panel.filled, int(variable.size)))
+    table = rows.stats.table(("std", variable.size), lambda: trailing_std(rows.stats.filled, int(variable.size)))
     return rows.read(table, rows.origins) / rows.scale
 
 
 def _seasonal_lag(rows: Rows, variable: Variable) -> Floats:
     season = int(variable.size)
     back = rows.cycles_back(season) + (variable.count - 1) * season
-    return rows.relative(rows.read(rows.panel.filled, rows.targets - back))
+    return rows.relative(rows.read(rows.stats.filled, rows.targets - back))
 
 
 def _seasonal_mean(rows: Rows, variable: Variable) -> Floats:
     season = int(variable.size)
-    return rows.relative(rows.read(rows.panel.mean(variable.count, season), rows.targets - rows.cycles_back(season)))
+    return rows.relative(rows.read(rows.stats.mean(variable.count, season), rows.targets - rows.cycles_back(season)))
 
 
 def _seasonal_change(rows: Rows, variable: Variable) -> Floats:
     """How far the series moved from the origin's level to the target, on average, in earlier seasons."""
-    panel, season, back = rows.panel, int(variable.size), rows.cycles_back(int(variable.size))
+    stats, season, back = rows.stats, int(variable.size), rows.cycles_back(int(variable.size))
     ends = rows.targets - back
     smooth = variable.detail == "smooth"
     if smooth:  # a window centred on the target, as far as the origin allows
-        ends = np.minimum(ends + level_window(panel.season) // 2, rows.origins)
+        ends = np.minimum(ends + level_window(stats.season) // 2, rows.origins)
     cycles = season * np.arange(variable.count)[:, None, None]
-    moves = rows.read(panel.level if smooth else panel.filled, ends - cycles)
-    moves = moves - rows.read(panel.level, rows.origins - back - cycles)
+    moves = rows.read(stats.level if smooth else stats.filled, ends - cycles)
+    moves = moves - rows.read(stats.level, rows.origins - back - cycles)
     return (moves[0] if variable.count == 1 else known_mean(moves, axis=0)) / rows.scale
 
 
@@ -167,9 +167,9 @@ def _signal(rows: Rows, variable: Variable) -> Floats:
 
 
 def _noise(rows: Rows, variable: Variable) -> Floats:
-    panel, lag = rows.panel, int(variable.size)
-    table = panel.table(
-        ("noise", lag, variable.count), lambda: trailing_mean(np.abs(difference(panel.filled, lag)), variable.count)
+    stats, lag = rows.stats, int(variable.size)
+    table = stats.table(
+        ("noise", lag, variable.count), lambda: trailing_mean(np.abs(difference(stats.filled, lag)), variable.count)
     )
     noise: Floats = np.log(0.02 + rows.read(table, rows.origins) / rows.scale)
     return noise
@@ -177,7 +177,7 @@ def _noise(rows: Rows, variable: Variable) -> Floats:
 
 def _age(rows: Rows, variable: Variable) -> Floats:
     """The share of the lag window that the series has filled."""
-    age: Floats = np.minimum(rows.origins + 1 - rows.panel.first[rows.series], variable.size) / variable.size
+    age: Floats = np.minimum(rows.origins + 1 - rows.stats.first[rows.series], variable.size) / variable.size
     return age
 
 
@@ -185,39 +185,39 @@ def _step(rows: Rows, variable: Variable) -> Floats:
     return np.log(rows.steps)
 
 
-def _periods(fleet: Fleet) -> Ints:
-    return fleet.start + np.arange(fleet.width + fleet.steps)
+def _periods(panel: Panel) -> Ints:
+    return panel.start + np.arange(panel.width + panel.steps)
 
 
-def _calendar_field(fleet: Fleet, name: str) -> Floats:
-    values = np.asarray(getattr(fleet.calendar.local(_periods(fleet)), CALENDAR_FIELDS[name][0]), dtype=float)
+def _calendar_field(panel: Panel, name: str) -> Floats:
+    values = np.asarray(getattr(panel.calendar.local(_periods(panel)), CALENDAR_FIELDS[name][0]), dtype=float)
     return (values + 6) // 7 if name == "week" else values
 
 
-def _over_time(compute: Callable[[Fleet, Variable], Floats]) -> Callable[[Rows, Variable], Floats]:
+def _over_time(compute: Callable[[Panel, Variable], Floats]) -> Callable[[Rows, Variable], Floats]:
     """A variable that depends on the target's time alone."""
 
     def read(rows: Rows, variable: Variable) -> Floats:
-        return rows.panel.table(variable, lambda: compute(rows.panel.fleet, variable))[rows.targets]
+        return rows.stats.table(variable, lambda: compute(rows.stats.panel, variable))[rows.targets]
 
     return read
 
 
-def _wave(fleet: Fleet, variable: Variable) -> Floats:
-    position = _calendar_field(fleet, variable.source) if variable.source else _periods(fleet)
+def _wave(panel: Panel, variable: Variable) -> Floats:
+    position = _calendar_field(panel, variable.source) if variable.source else _periods(panel)
     angle = 2 * np.pi * position / variable.size
     return np.sin(angle) if variable.detail == "sin" else np.cos(angle)
 
 
 def _regressor_mean(rows: Rows, variable: Variable, count: int) -> Floats:
-    panel, name = rows.panel, variable.source
-    return panel.table(("regressor mean", name, count), lambda: trailing_mean(panel.regressor(name), count))
+    stats, name = rows.stats, variable.source
+    return stats.table(("regressor mean", name, count), lambda: trailing_mean(stats.regressor(name), count))
 
 
 def _known(rows: Rows, variable: Variable) -> Floats:
     # A lead stops at the horizon, as it must when forecasting.
-    columns = np.minimum(rows.targets - int(variable.size), rows.origins + rows.panel.fleet.steps)
-    return rows.read(rows.panel.regressor(variable.source), columns)
+    columns = np.minimum(rows.targets - int(variable.size), rows.origins + rows.stats.panel.steps)
+    return rows.read(rows.stats.regressor(variable.source), columns)
 
 
 def _known_mean(rows: Rows, variable: Variable) -> Floats:
@@ -226,19 +226,19 @@ def _known_mean(rows: Rows, variable: Variable) -> Floats:
 
 def _regressor_change(rows: Rows, variable: Variable, columns: Ints, count: int) -> Floats:
     """A regressor less its recent mean, in its usual spread for that series: prices of any size can be pooled."""
-    panel, name = rows.panel, variable.source
-    values, recent = panel.regressor(name), _regressor_mean(rows, variable, count)
-    spread = panel.table(("regressor spread", name), lambda: trailing_std(values, values.shape[1]))
+    stats, name = rows.stats, variable.source
+    values, recent = stats.regressor(name), _regressor_mean(rows, variable, count)
+    spread = stats.table(("regressor spread", name), lambda: trailing_std(values, values.shape[1]))
     change = rows.read(values, columns) - rows.read(recent, rows.origins)
     return change / np.maximum(rows.read(spread, rows.origins), 0.2 * np.abs(change) + 1e-12)
 
 
 def _known_change(rows: Rows, variable: Variable) -> Floats:
-    return _regressor_change(rows, variable, rows.targets, level_window(rows.panel.season))
+    return _regressor_change(rows, variable, rows.targets, level_window(rows.stats.season))
 
 
 def _past(rows: Rows, variable: Variable) -> Floats:
-    return rows.read(rows.panel.regressor(variable.source), rows.origins + 1 - int(variable.size))
+    return rows.read(rows.stats.regressor(variable.source), rows.origins + 1 - int(variable.size))
 
 
 def _past_change(rows: Rows, variable: Variable) -> Floats:
@@ -260,8 +260,8 @@ _KINDS = _ORIGIN_KINDS | {
     "seasonal_lag": _seasonal_lag,
     "seasonal_mean": _seasonal_mean,
     "seasonal_change": _seasonal_change,
-    "calendar": _over_time(lambda fleet, variable: _calendar_field(fleet, variable.source)),
-    "trend": _over_time(lambda fleet, _: np.arange(1.0, fleet.width + fleet.steps + 1)),
+    "calendar": _over_time(lambda panel, variable: _calendar_field(panel, variable.source)),
+    "trend": _over_time(lambda panel, _: np.arange(1.0, panel.width + panel.steps + 1)),
     "wave": _over_time(_wave),
     "known": _known,
     "known_mean": _known_mean,

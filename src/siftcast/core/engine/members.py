@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.features import Rows
 from siftcast.core.engine.models import linear, network, regressor, seasonal_naive, smoothing, trees
-from siftcast.core.engine.panel import Panel, base_season
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.engine.regressors import as_numbers
+from siftcast.core.engine.stats import Stats, base_season
 from siftcast.core.engine.training import Predictor, Training
 from siftcast.core.engine.transform import Power
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.modelling import Model, Modelling
 
 SEASONAL_NAIVE, SMOOTHING = Model(name="seasonal_naive"), Model(name="smoothing")
@@ -72,30 +72,30 @@ def predict(predictor: Predictor, rows: Rows) -> Floats:
     return np.concatenate([predictor(rows.take(slice(i, i + size))) for i in range(0, rows.shape[0], size)])
 
 
-def sample_of(fleet: Fleet, most: int) -> Ints:
+def sample_of(panel: Panel, most: int) -> Ints:
     """At most so many series, the same ones each time."""
-    return np.sort(np.random.default_rng(0).permutation(fleet.size)[:most])
+    return np.sort(np.random.default_rng(0).permutation(panel.size)[:most])
 
 
 @dataclass(frozen=True)
 class Prepared:
     """A fleet as models see it: transformed, with numeric regressors. Both are learned before ``cutoff`` alone."""
 
-    fleet: Fleet
+    panel: Panel
     power: Power
     cutoff: int
 
     @classmethod
-    def of(cls, fleet: Fleet, variables: Sequence[Variable], cutoff: int) -> Self:
-        power = Power.of(fleet.y[:, :cutoff], base_season(fleet.calendar))
-        return cls(as_numbers(replace(fleet, y=power.apply(fleet.y)), variables, cutoff), power, cutoff)
+    def of(cls, panel: Panel, variables: Sequence[Variable], cutoff: int) -> Self:
+        power = Power.of(panel.y[:, :cutoff], base_season(panel.calendar))
+        return cls(as_numbers(replace(panel, y=power.apply(panel.y)), variables, cutoff), power, cutoff)
 
     def take(self, series: Ints) -> Self:
-        return replace(self, fleet=self.fleet.take(series), power=self.power.take(series))
+        return replace(self, panel=self.panel.take(series), power=self.power.take(series))
 
     def training(self, variables: Sequence[Variable], effort: float, since: int | None) -> Training:
-        fleet = self.fleet.between(0, self.cutoff)
-        most = max(int(TRAINING_CELLS * effort) // fleet.width, 200)
-        if fleet.size > most:
-            fleet = fleet.take(sample_of(fleet, most))
-        return Training(Panel(fleet), tuple(variables), effort, since)
+        panel = self.panel.between(0, self.cutoff)
+        most = max(int(TRAINING_CELLS * effort) // panel.width, 200)
+        if panel.size > most:
+            panel = panel.take(sample_of(panel, most))
+        return Training(Stats(panel), tuple(variables), effort, since)

@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.engine.windows import known_mean, trailing_mean
-from siftcast.core.fleet import Fleet
-from siftcast.core.public_holidays import holiday_names
+from siftcast.core.time.holidays import holiday_names
 
 HOLIDAYS = "holidays:"  # a variable's source, before the country
 BEND = "bend:"  # the same, before a known-ahead column
 
 
-def _holiday_codes(fleet: Fleet, country: str) -> Floats:
+def _holiday_codes(panel: Panel, country: str) -> Floats:
     """A number for each named holiday that falls in a period, and 0 for an ordinary period."""
-    starts = fleet.calendar.local(fleet.start + np.arange(fleet.width + fleet.steps))
+    starts = panel.calendar.local(panel.start + np.arange(panel.width + panel.steps))
     names = holiday_names(country, starts[0].year, starts[-1].year)
-    if fleet.calendar.per_year > 100 or names.empty:
+    if panel.calendar.per_year > 100 or names.empty:
         by_period = names.reindex(starts.normalize())
     else:
-        periods = fleet.calendar.periods(pd.DatetimeIndex(names.index)) - fleet.start
+        periods = panel.calendar.periods(pd.DatetimeIndex(names.index)) - panel.start
         by_period = names.groupby(periods).agg(", ".join).reindex(range(len(starts)))
-    return np.broadcast_to(pd.factorize(by_period)[0] + 1.0, (fleet.size, len(starts)))
+    return np.broadcast_to(pd.factorize(by_period)[0] + 1.0, (panel.size, len(starts)))
 
 
 def _mean_effects(codes: Floats, surprise: Floats) -> Floats:
@@ -47,18 +47,18 @@ def _bend(values: Floats, learn_before: int | None) -> Floats:
     return bend
 
 
-def as_numbers(fleet: Fleet, variables: Sequence[Variable], learn_before: int | None = None) -> Fleet:
+def as_numbers(panel: Panel, variables: Sequence[Variable], learn_before: int | None = None) -> Panel:
     """The fleet with holidays and bends among its known-ahead columns, and each text column replaced by its effect."""
-    derived = {variable.source for variable in variables} - set(fleet.known) - set(fleet.past)
+    derived = {variable.source for variable in variables} - set(panel.known) - set(panel.past)
     countries, bends = ({source for source in derived if source.startswith(kind)} for kind in (HOLIDAYS, BEND))
-    known = fleet.known | {source: _holiday_codes(fleet, source.removeprefix(HOLIDAYS)) for source in countries}
-    known |= {source: _bend(fleet.known[source.removeprefix(BEND)], learn_before) for source in bends}
-    text = countries | set(fleet.levels)
+    known = panel.known | {source: _holiday_codes(panel, source.removeprefix(HOLIDAYS)) for source in countries}
+    known |= {source: _bend(panel.known[source.removeprefix(BEND)], learn_before) for source in bends}
+    text = countries | set(panel.levels)
     if not text:
-        return replace(fleet, known=known)
-    y = fleet.y[:, :learn_before]
+        return replace(panel, known=known)
+    y = panel.y[:, :learn_before]
     # Holidays are judged against the same weekday, or they would take the blame for the weekly pattern.
-    week = max((season for season in fleet.calendar.seasons if season < fleet.calendar.per_year / 2), default=1)
+    week = max((season for season in panel.calendar.seasons if season < panel.calendar.per_year / 2), default=1)
 
     def encode(name: str, codes: Floats) -> Floats:
         if name not in text:
@@ -67,8 +67,8 @@ def as_numbers(fleet: Fleet, variables: Sequence[Variable], learn_before: int | 
         return _mean_effects(codes, surprise / np.maximum(known_mean(np.abs(surprise)), 1e-12)[:, None])
 
     return replace(
-        fleet,
+        panel,
         known={name: encode(name, values) for name, values in known.items()},
-        past={name: encode(name, values) for name, values in fleet.past.items()},
+        past={name: encode(name, values) for name, values in panel.past.items()},
         levels={},
     )

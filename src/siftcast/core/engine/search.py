@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from siftcast.core.arrays import Floats
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.backtest import Backtest, Windows, searchable
 from siftcast.core.engine.blend import centre_of, combine, fit_weights
 from siftcast.core.engine.catalogue import catalogue
@@ -15,7 +16,6 @@ from siftcast.core.engine.parallel import Mapper, local_map
 from siftcast.core.engine.recipe import Calibration, Candidate, Member, Recipe, Score
 from siftcast.core.engine.sift import sift
 from siftcast.core.engine.training import error_weights
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.modelling import Model, Modelling
 
 
@@ -37,7 +37,7 @@ def quiet(_: str) -> None:
 
 
 def search(
-    fleet: Fleet,
+    panel: Panel,
     modelling: Modelling,
     *,
     since: int | None = None,
@@ -45,21 +45,21 @@ def search(
     progress: Callable[[str], None] = quiet,
 ) -> Search:
     """``since`` is the period of a suspected break; discounting the history before it is then tried as well."""
-    fleet = searchable(fleet)
-    variables, effort = catalogue(fleet, modelling), EFFORT[modelling.effort]
-    windows = Windows.of(fleet, since)
+    panel = searchable(panel)
+    variables, effort = catalogue(panel, modelling), EFFORT[modelling.effort]
+    windows = Windows.of(panel, since)
     if windows is None:
         members = (Member(model=SMOOTHING, weight=1),)
         unused = tuple(Candidate(variable=variable, kept=False, importance=0) for variable in variables)
-        return Search(Recipe(candidates=unused, members=members, calibration=UNCALIBRATED, steps=fleet.steps), ())
+        return Search(Recipe(candidates=unused, members=members, calibration=UNCALIBRATED, steps=panel.steps), ())
 
     progress(f"Sifting {len(variables)} variables")
-    earlier = Prepared.of(fleet, variables, windows.cutoff).training(variables, effort, since)
+    earlier = Prepared.of(panel, variables, windows.cutoff).training(variables, effort, since)
     candidates = sift(earlier, modelling.features.keep, reduce=modelling.reduction)
-    test = Backtest(fleet, windows, tuple(c.variable for c in candidates if c.kept))
+    test = Backtest(panel, windows, tuple(c.variable for c in candidates if c.kept))
     models = candidate_models(modelling)
     progress(f"Backtesting {len(models)} models on {len(test.variables)} variables")
-    testable = since is not None and since - fleet.start < windows.cutoff
+    testable = since is not None and since - panel.start < windows.cutoff
     results = []
     for start in [since, None] if testable else [since]:
         winner, entries = _compete(test, models, test.run(models, effort, start, mapper))
@@ -68,7 +68,7 @@ def search(
             candidates=tuple(c.model_copy(update={"kept": c.variable in read}) for c in candidates),
             members=winner.members,
             calibration=winner.calibration,
-            steps=fleet.steps,
+            steps=panel.steps,
             effort=effort,
             promise=winner.score,
             since=start,

@@ -50,14 +50,14 @@ def sift(training: Training, forced: Sequence[str], *, reduce: bool = True) -> l
 
 def _regime_start(training: Training) -> int:
     """The column from which history decides the variables."""
-    fleet = training.panel.fleet
-    start = 0 if training.since is None else max(training.since - fleet.start, 0)
-    return start if fleet.width - start >= SHORTEST_REGIME else 0
+    panel = training.stats.panel
+    start = 0 if training.since is None else max(training.since - panel.start, 0)
+    return start if panel.width - start >= SHORTEST_REGIME else 0
 
 
 def _split(training: Training, columns: Ints) -> tuple[Mask, Ints] | None:
     """Rows to fit and rows to score, by blocks of these columns. None if either would be too few to go by."""
-    start, width = _regime_start(training), training.panel.fleet.width
+    start, width = _regime_start(training), training.stats.panel.width
     block = max((width - max(start, int(np.quantile(columns, 0.1)))) // 24, 1)
     held = ((width - 1 - columns) // block % 4 == 0) & (columns >= start)
     if min(held.sum(), (~held).sum()) < 8:
@@ -117,7 +117,7 @@ def _sift_table(training: Training) -> Verdicts:
     rises = rises / error
     lasso = select_l1(x[fit], y[fit], x[held], y[held], weights=weights[fit], valid_weights=weights[held]).kept
 
-    luck = 2 / np.sqrt(len(np.unique(rows.series[held] * rows.panel.fleet.width + rows.targets[held])))
+    luck = 2 / np.sqrt(len(np.unique(rows.series[held] * rows.stats.panel.width + rows.targets[held])))
     idle: list[int] = []
     weak: list[int] = []
     for group, rise in zip(groups, rises, strict=True):
@@ -133,19 +133,19 @@ def _sift_table(training: Training) -> Verdicts:
 
 def _clear_regressors(training: Training) -> set[str]:
     """Known-ahead columns whose surprises go with the target's beyond chance. A rare holiday can pass this test."""
-    panel, start = training.panel, _regime_start(training)
+    stats, start = training.stats, _regime_start(training)
     names = [v.source for v in training.variables if v.kind == "known" and v.size == 0]
     if not names:
         return set()
-    width = panel.fleet.width
+    width = stats.panel.width
 
     def standard(values: Floats) -> Floats:
-        moves = surprise(values[:, start:width], panel.season)
+        moves = surprise(values[:, start:width], stats.season)
         return (moves / (np.sqrt(known_mean(moves**2))[:, None] + 1e-30)).ravel()
 
-    y = standard(panel.fleet.y)
+    y = standard(stats.panel.y)
     known = np.abs(y) > 0
-    x = np.nan_to_num(np.column_stack([standard(panel.regressor(name))[known] for name in names]))
+    x = np.nan_to_num(np.column_stack([standard(stats.regressor(name))[known] for name in names]))
     return {name for name, clear in zip(names, significant(x, y[known]), strict=True) if clear}
 
 
@@ -156,7 +156,7 @@ def _sift_lags(training: Training) -> Verdicts:
     lags = sorted((v for v in training.variables if v.kind == "lag"), key=lambda v: v.size)
     series, origins, weights = training.origins(int(6000 * training.effort), np.random.default_rng(0))
     steps = np.unique(np.linspace(1, training.steps, 12).astype(int))
-    rows = Rows(training.panel, series[:, None], origins[:, None], steps[None, :])
+    rows = Rows(training.stats, series[:, None], origins[:, None], steps[None, :])
     y, weights = rows.actual().clip(-LIMIT, LIMIT), weights * error_weights(rows)
     usable = np.flatnonzero((weights > 0) & ~np.isnan(y).all(axis=1))
     split = _split(training, origins[usable]) if lags and len(usable) else None
@@ -178,5 +178,5 @@ def _sift_lags(training: Training) -> Verdicts:
     rises = permutation_importance(predict, x, y, groups=groups, weights=weights, power=1, repeats=2) / error
     helpful = [group[-1] for group, rise in zip(groups, rises, strict=True) if rise >= 2 * SLIGHT]
     return Verdicts(
-        _by_variable(lags, groups, rises), set(lags[max([*helpful, trees.NEAR_LAGS - 1, 2 * rows.panel.season]) + 1 :])
+        _by_variable(lags, groups, rises), set(lags[max([*helpful, trees.NEAR_LAGS - 1, 2 * rows.stats.season]) + 1 :])
     )

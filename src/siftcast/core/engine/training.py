@@ -8,8 +8,8 @@ import numpy as np
 
 from siftcast.core.arrays import Floats, Ints
 from siftcast.core.engine.features import Rows
-from siftcast.core.engine.panel import FLAT, Panel
 from siftcast.core.engine.recipe import Variable
+from siftcast.core.engine.stats import FLAT, Stats
 
 # Every step after each origin, relative to the window's level and scale: [rows, steps], or [rows, steps, 8]
 # from a model that has quantiles of its own.
@@ -21,24 +21,24 @@ NEW_REGIME_SHARE = 0.9  # of all the weight, once the regime has origins enough 
 
 @dataclass(frozen=True)
 class Training:
-    panel: Panel
+    stats: Stats
     variables: tuple[Variable, ...]
     effort: float = 1.0
     since: int | None = None  # the first period of a new regime
 
     @property
     def steps(self) -> int:
-        return self.panel.fleet.steps
+        return self.stats.panel.steps
 
     @cached_property
     def _spans(self) -> tuple[Ints, Ints]:
         """Each series' first usable origin, and how many it has. The very first windows are too bare to learn from."""
-        panel = self.panel
-        last = panel.fleet.width - 1 - (~np.isnan(panel.fleet.y))[:, ::-1].argmax(axis=1)
-        length = np.maximum(last - panel.first, 0)
+        stats = self.stats
+        last = stats.panel.width - 1 - (~np.isnan(stats.panel.y))[:, ::-1].argmax(axis=1)
+        length = np.maximum(last - stats.first, 0)
         lags = max((int(v.size) for v in self.variables if v.kind == "lag"), default=1)
-        skipped = np.minimum(max(int(lags * 0.6), panel.season, 2), length // 2)
-        return panel.first + skipped, length - skipped
+        skipped = np.minimum(max(int(lags * 0.6), stats.season, 2), length // 2)
+        return stats.first + skipped, length - skipped
 
     @property
     def size(self) -> int:
@@ -48,7 +48,7 @@ class Training:
     @cached_property
     def moving_origins(self) -> int:
         """Roughly how many origins have something to teach: a series that has never moved has nothing."""
-        moved = (self.panel.usual_change[:, :-1] > FLAT) & ~np.isnan(self.panel.fleet.y[:, 1:])
+        moved = (self.stats.usual_change[:, :-1] > FLAT) & ~np.isnan(self.stats.panel.y[:, 1:])
         return min(int(moved.sum()), self.size)
 
     def origins(self, count: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
@@ -60,7 +60,7 @@ class Training:
         length = spans[series]
         weights = np.exp(RECENCY * (position / length - 1)) / (length + 4 * self.steps)
         if self.since is not None:
-            new = origins >= self.since - self.panel.fleet.start
+            new = origins >= self.since - self.stats.panel.start
             if new.any() and not new.all():
                 boost = NEW_REGIME_SHARE / (1 - NEW_REGIME_SHARE) * weights[~new].sum() / weights[new].sum()
                 weights[new] *= np.clip(boost, 1, 2 * new.sum())
@@ -80,7 +80,7 @@ class Training:
         each = int(np.clip(round(count / len(series)), 1, self.steps))
         evenly = np.arange(each) * self.steps // each
         steps = 1 + (rng.integers(self.steps, size=(len(series), 1)) + evenly) % self.steps
-        rows = Rows(self.panel, series.repeat(each)[:, None], origins.repeat(each)[:, None], steps.reshape(-1, 1))
+        rows = Rows(self.stats, series.repeat(each)[:, None], origins.repeat(each)[:, None], steps.reshape(-1, 1))
         actual, weights = rows.actual()[:, 0], np.repeat(weights, each) * error_weights(rows)
         scored = np.isfinite(actual) & (weights > 0)
         return rows.take(scored), actual[scored], weights[scored]
@@ -88,6 +88,6 @@ class Training:
 
 def error_weights(rows: Rows) -> Floats:
     """What an error of one scale costs in the series' usual change; 0 for a window that has never moved."""
-    usual = rows.read(rows.panel.usual_change, rows.origins)[:, 0]
+    usual = rows.read(rows.stats.usual_change, rows.origins)[:, 0]
     weights: Floats = np.where(usual > FLAT, np.clip(rows.scale[:, 0] / np.maximum(usual, FLAT), 0.2, 20), 0)
     return weights

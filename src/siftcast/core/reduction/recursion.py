@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.features import Rows, design
-from siftcast.core.engine.panel import Panel
 from siftcast.core.engine.recipe import Variable
-from siftcast.core.fleet import Fleet
+from siftcast.core.engine.stats import Stats
 
 _LONG_WINDOW = 512
 
@@ -47,26 +47,26 @@ class Recursion:
     """Several models' paths from the same origins. Ask for ``inputs``, then ``advance``, once for each step."""
 
     def __init__(
-        self, fleet: Fleet, variables: Sequence[Variable], series: Ints, origins: Ints, steps: int, models: int
+        self, panel: Panel, variables: Sequence[Variable], series: Ints, origins: Ints, steps: int, models: int
     ) -> None:
-        panel = Panel(fleet)
-        given = [i for i, variable in enumerate(variables) if _is_given(variable, steps, panel.season)]
+        stats = Stats(panel)
+        given = [i for i, variable in enumerate(variables) if _is_given(variable, steps, stats.season)]
         frozen = [i for i, variable in enumerate(variables) if _is_frozen(variable, steps)]
         self.given = np.zeros((steps, len(series), len(variables)))
         for columns, moves in ((given, 1), (frozen, 0)):
-            times = np.minimum(origins + moves * np.arange(steps)[:, None], fleet.width - 1).ravel()
-            values = design(fleet, [variables[i] for i in columns], np.tile(series, steps), times, 1)
+            times = np.minimum(origins + moves * np.arange(steps)[:, None], panel.width - 1).ravel()
+            values = design(panel, [variables[i] for i in columns], np.tile(series, steps), times, 1)
             self.given[:, :, columns] = values.reshape(steps, len(series), len(columns))
 
         self.groups: dict[tuple[int, int], list[int]] = {}
         for i in sorted(set(range(len(variables))) - {*given, *frozen}):
-            self.groups.setdefault(_cost_class(variables[i], steps, panel.season), []).append(i)
+            self.groups.setdefault(_cost_class(variables[i], steps, stats.season), []).append(i)
         self.latest: dict[tuple[int, int], Floats] = {}
         self.now = max((reach for reach, _ in self.groups), default=1)
-        past = Rows(panel, series[:, None], origins[:, None], np.ones((1, 1), dtype=int))
-        history = past.read(panel.filled, past.origins + np.arange(1 - self.now, 1))
+        past = Rows(stats, series[:, None], origins[:, None], np.ones((1, 1), dtype=int))
+        history = past.read(stats.filled, past.origins + np.arange(1 - self.now, 1))
         self.paths = np.tile(np.pad(history, ((0, 0), (0, steps))), (models, 1))
-        self.fleet, self.variables, self.step = fleet, variables, 0
+        self.panel, self.variables, self.step = panel, variables, 0
 
     def inputs(self) -> Floats:
         """[models, origins, variables] for the next step."""
@@ -75,8 +75,8 @@ class Recursion:
         ones = np.ones((count, 1), dtype=int)
         for (reach, every), columns in self.groups.items():
             if self.step % every == 0:
-                panel = Panel(replace(self.fleet, y=self.paths[:, self.now - reach : self.now]))
-                rows = Rows(panel, np.arange(count)[:, None], (reach - 1) * ones, ones, scaled=False)
+                stats = Stats(replace(self.panel, y=self.paths[:, self.now - reach : self.now]))
+                rows = Rows(stats, np.arange(count)[:, None], (reach - 1) * ones, ones, scaled=False)
                 self.latest[reach, every] = rows.at_origin([self.variables[i] for i in columns])
             x[:, columns] = self.latest[reach, every]
         return x.reshape(-1, *given.shape)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Ints, Mask
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.features import design
 from siftcast.core.engine.metrics import seasonal_scale
 from siftcast.core.engine.windows import known_mean
 from siftcast.core.errors import UsageError
-from siftcast.core.fleet import Fleet
 from siftcast.core.reduction.study import Outcome
 from siftcast.core.reduction.window import Forecasts, training_cells
 
@@ -25,8 +25,8 @@ class StudyResult:
     ``forecasts`` are frames; ``subsets`` and ``settings`` are by method.
     """
 
-    def __init__(self, outcome: Outcome, fleet: Fleet) -> None:
-        self._outcome, self._fleet = outcome, fleet
+    def __init__(self, outcome: Outcome, panel: Panel) -> None:
+        self._outcome, self._fleet = outcome, panel
         self._names = np.array([variable.name for variable in outcome.variables], dtype=object)
         self._tests = {"one_step": outcome.one_step, "dynamic": outcome.dynamic}
         self.subsets: dict[str, list[str]] = {
@@ -50,7 +50,7 @@ class StudyResult:
             "chosen": [name == self.chosen for name in outcome.names],
             "validation_rmse": outcome.comparison.errors,
         }
-        scale = seasonal_scale(outcome.fleet.y[:, : outcome.split.test], outcome.fleet.calendar.short_season)
+        scale = seasonal_scale(outcome.panel.y[:, : outcome.split.test], outcome.panel.calendar.short_season)
         for name, test in self._tests.items():
             error = np.abs(test.values - test.actual)
             table[f"{name}_mae"] = known_mean(error, axis=(1, 2))
@@ -87,9 +87,9 @@ class StudyResult:
     @cached_property
     def windows(self) -> dict[str, tuple[pd.Timestamp, pd.Timestamp]]:
         """The first and last wall-clock time of the validation window and of the test window."""
-        split, fleet = self._outcome.split, self._fleet
-        times = fleet.calendar.local(
-            fleet.start + np.array([split.validation, split.test - 1, split.test, split.stop - 1])
+        split, panel = self._outcome.split, self._fleet
+        times = panel.calendar.local(
+            panel.start + np.array([split.validation, split.test - 1, split.test, split.stop - 1])
         )
         return {"validation": (times[0], times[1]), "test": (times[2], times[3])}
 
@@ -97,9 +97,9 @@ class StudyResult:
         """``series``, ``time``, the target as ``value``, and a subset's variables as known one period earlier."""
         if (subset := subset or self.chosen) not in self.subsets:
             raise UsageError(f"The study has no subset '{subset}'. Use one of {', '.join(self.subsets)}.")
-        fleet, names = self._fleet, set(self.subsets[subset])
+        panel, names = self._fleet, set(self.subsets[subset])
         variables = [variable for variable in self._outcome.variables if variable.name in names]
-        series, columns = training_cells(fleet, variables)
+        series, columns = training_cells(panel, variables)
         if len(series) * len(variables) > MAX_EXPORTED_CELLS:
             raise UsageError(
                 f"The data set would have {len(series):,} rows of {len(variables):,} variables, and the limit is "
@@ -107,9 +107,9 @@ class StudyResult:
             )
         order = np.argsort(series, kind="stable")
         series, columns = series[order], columns[order]
-        table = _keyed(fleet, series, columns).assign(value=fleet.y[series, columns])
+        table = _keyed(panel, series, columns).assign(value=panel.y[series, columns])
         headers = [variable.name + "_" * (variable.name in table) for variable in variables]
-        inputs = pd.DataFrame(design(fleet, variables, series, columns - 1, 1), columns=headers, copy=False)
+        inputs = pd.DataFrame(design(panel, variables, series, columns - 1, 1), columns=headers, copy=False)
         return pd.concat([table, inputs], axis=1)
 
     def _named(self, subset: Mask) -> list[str]:
@@ -117,13 +117,13 @@ class StudyResult:
 
     def _long(self, testing: str, test: Forecasts) -> pd.DataFrame:
         cases, steps = np.nonzero(~np.isnan(test.actual))
-        keys = _keyed(self._outcome.fleet, test.series[cases], test.origins[cases] + steps + 1).assign(step=steps + 1)
+        keys = _keyed(self._outcome.panel, test.series[cases], test.origins[cases] + steps + 1).assign(step=steps + 1)
         return pd.concat(
             keys.assign(testing=testing, subset=name, forecast=values[cases, steps], actual=test.actual[cases, steps])
             for name, values in zip(self._outcome.names, test.values, strict=True)
         )
 
 
-def _keyed(fleet: Fleet, series: Ints, columns: Ints) -> pd.DataFrame:
-    times = fleet.calendar.times(fleet.start + np.arange(fleet.width))
-    return pd.DataFrame({"series": pd.Categorical.from_codes(series, pd.Index(fleet.ids)), "time": times[columns]})
+def _keyed(panel: Panel, series: Ints, columns: Ints) -> pd.DataFrame:
+    times = panel.calendar.times(panel.start + np.arange(panel.width))
+    return pd.DataFrame({"series": pd.Categorical.from_codes(series, pd.Index(panel.ids)), "time": times[columns]})

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from siftcast.core.data.panel import Panel
 from siftcast.core.errors import UsageError
-from siftcast.core.fleet import Fleet
 from siftcast.core.spec.study import Study
 
 _FEWEST_TRAINING_PERIODS = 8
@@ -21,9 +21,9 @@ class Split:
     stop: int
 
     @classmethod
-    def of(cls, fleet: Fleet, horizon: int, study: Study) -> Self:
-        stop = int(np.median(fleet.origins)) + 1
-        length = stop - int(np.quantile((~np.isnan(fleet.y)).argmax(axis=1), 0.25))
+    def of(cls, panel: Panel, horizon: int, study: Study) -> Self:
+        stop = int(np.median(panel.origins)) + 1
+        length = stop - int(np.quantile((~np.isnan(panel.y)).argmax(axis=1), 0.25))
         test = study.test or max(min(max(horizon, min(length // 10, 1000)), length // 4), 1)
         validation = study.validation or max(min(max(3 * horizon, min(length // 5, 2000)), (length - test) // 3), 1)
         if length - test - validation < _FEWEST_TRAINING_PERIODS:

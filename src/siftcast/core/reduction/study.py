@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from siftcast.core.arrays import Floats, Mask
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.catalogue import catalogue
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.estimators import BUILT_IN, Regressor, regressor
-from siftcast.core.fleet import Fleet
 from siftcast.core.reduction.elimination import eliminate, predictors
 from siftcast.core.reduction.l1 import lasso_trail
 from siftcast.core.reduction.selection import Selection, Trail, choose, sample
@@ -31,7 +31,7 @@ _VALIDATED_VALUES = 4_000
 class Outcome:
     """``comparison`` has the full set and then each method's subset; the test forecasts are in the same order."""
 
-    fleet: Fleet  # the series that were studied
+    panel: Panel  # the series that were studied
     variables: tuple[Variable, ...]
     split: Split
     methods: dict[str, Selection]
@@ -46,7 +46,7 @@ class Outcome:
 
 
 def run_study(
-    fleet: Fleet,
+    panel: Panel,
     task: Task,
     *,
     estimators: Sequence[Model | Regressor] = (),
@@ -59,10 +59,10 @@ def run_study(
     for model in (*estimators, named):
         if isinstance(model, Model):
             regressor(model)  # refuses a wrong setting before the long part
-    split = Split.of(fleet, task.horizon, study)
-    started = np.flatnonzero((~np.isnan(fleet.y[:, : split.validation])).sum(axis=1) > 1)
-    fleet = fleet.take(started[sample(len(started), _MAX_SERIES)]) if len(started) else fleet
-    variables = catalogue(fleet, task)
+    split = Split.of(panel, task.horizon, study)
+    started = np.flatnonzero((~np.isnan(panel.y[:, : split.validation])).sum(axis=1) > 1)
+    panel = panel.take(started[sample(len(started), _MAX_SERIES)]) if len(started) else panel
+    variables = catalogue(panel, task)
     forced = np.isin([variable.name for variable in variables], task.features.keep)
 
     methods: dict[str, Callable[[Floats, Floats], Trail]] = {}
@@ -74,7 +74,7 @@ def run_study(
         methods[name] = partial(eliminate, model, floor=study.floor(split.stop), step=study.step, forced=forced)
 
     with threadpool_limits(1):
-        validation = Window(fleet, variables, split.validation, split.test, fleet.size)
+        validation = Window(panel, variables, split.validation, split.test, panel.size)
         validate = partial(_validate, validation, task.horizon if study.dynamic else 1)
         trails, selections = {}, {}
         for name, method in methods.items():
@@ -89,23 +89,23 @@ def run_study(
         comparison = validate(Trail(subsets, judge, [{}] * len(subsets)))
 
         length = split.stop - split.test
-        test = Window(fleet, variables, split.test, split.stop, max(MAX_ROWS // length, 1))
+        test = Window(panel, variables, split.test, split.stop, max(MAX_ROWS // length, 1))
         models = predictors(judge, subsets, test.x, test.y)
         steps = min(task.horizon, length)
         one_step = test.one_step(models)
         dynamic = test.dynamic(models, np.arange(split.test - 1, split.stop - 1, steps), steps)
-    return Outcome(fleet, variables, split, selections, model, comparison, one_step, dynamic)
+    return Outcome(panel, variables, split, selections, model, comparison, one_step, dynamic)
 
 
 def _validate(window: Window, horizon: int, trail: Trail) -> Selection:
     """Refit on each subset, forecast the horizon from origins all over the window, and choose."""
     models = predictors(trail.estimator, trail.subsets, window.x, window.y)
-    steps = min(horizon, window.fleet.width - window.first)
+    steps = min(horizon, window.panel.width - window.first)
     if steps == 1:
         losses = window.one_step(models, _VALIDATED_VALUES).losses
     else:
-        count = max(_ORIGINS, min((window.fleet.width - window.first) // steps, 5 * _ORIGINS))
-        origins = np.unique(np.linspace(window.first - 1, window.fleet.width - 1 - steps, count).astype(int))
+        count = max(_ORIGINS, min((window.panel.width - window.first) // steps, 5 * _ORIGINS))
+        origins = np.unique(np.linspace(window.first - 1, window.panel.width - 1 - steps, count).astype(int))
         losses = window.dynamic(models, origins, steps, _VALIDATED_VALUES).losses
     chosen = choose(trail.subsets, losses)
     return Selection(trail.subsets, np.sqrt(losses.mean(axis=1)), chosen, trail.settings[chosen])

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.features import design
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.engine.regressors import as_numbers
 from siftcast.core.engine.windows import known_mean
 from siftcast.core.errors import UsageError
-from siftcast.core.fleet import Fleet
 from siftcast.core.reduction.importance import Predict
 from siftcast.core.reduction.recursion import Recursion
 from siftcast.core.reduction.scaling import Scaling
@@ -39,16 +39,16 @@ class Forecasts:
         return known_mean(((self.values - self.actual) / self.unit[:, None])[:, scored] ** 2)
 
 
-def training_cells(fleet: Fleet, variables: Sequence[Variable]) -> tuple[Ints, Ints]:
+def training_cells(panel: Panel, variables: Sequence[Variable]) -> tuple[Ints, Ints]:
     """The series and column of each known target, in time order.
 
     The first ones lack their lags and are left out, but never more than a third of a series.
     """
-    known = ~np.isnan(fleet.y)
+    known = ~np.isnan(panel.y)
     first = known.argmax(axis=1)
     deepest = max((int(variable.size) for variable in variables if variable.kind == "lag"), default=0)
-    start = first + np.maximum(np.minimum(deepest, (fleet.width - first) // 3), 1)
-    columns, series = np.nonzero((known & (np.arange(fleet.width) >= start[:, None])).T)
+    start = first + np.maximum(np.minimum(deepest, (panel.width - first) // 3), 1)
+    columns, series = np.nonzero((known & (np.arange(panel.width) >= start[:, None])).T)
     return series, columns
 
 
@@ -58,19 +58,19 @@ class Window:
     All series train, and a sample of ``most_series`` is forecast.
     """
 
-    def __init__(self, fleet: Fleet, variables: Sequence[Variable], first: int, stop: int, most_series: int) -> None:
-        fleet = as_numbers(fleet.between(0, stop), variables, learn_before=first)
-        history = fleet.y[:, :first]
+    def __init__(self, panel: Panel, variables: Sequence[Variable], first: int, stop: int, most_series: int) -> None:
+        panel = as_numbers(panel.between(0, stop), variables, learn_before=first)
+        history = panel.y[:, :first]
         # A pooled series is centred on values that are never targets. Around their own mean, targets sum to zero,
         # and a model would learn to read each one off the others.
-        opening = _opening(history) & (fleet.size > 1)
+        opening = _opening(history) & (panel.size > 1)
         self.level, self.unit = np.nan_to_num(known_mean(np.where(opening, history, np.nan))), _units(history)
-        self.actual, self.variables, self.first = fleet.y, variables, first
-        present = np.flatnonzero(~np.isnan(fleet.y[:, first:]).all(axis=1))
+        self.actual, self.variables, self.first = panel.y, variables, first
+        present = np.flatnonzero(~np.isnan(panel.y[:, first:]).all(axis=1))
         self.scored = present[sample(len(present), most_series)]
-        self.fleet = replace(fleet, y=(fleet.y - self.level[:, None]) / self.unit[:, None])
+        self.panel = replace(panel, y=(panel.y - self.level[:, None]) / self.unit[:, None])
 
-        before = self.fleet.between(0, first)
+        before = self.panel.between(0, first)
         series, columns = training_cells(before, variables)
         series, columns = series[~opening[series, columns]], columns[~opening[series, columns]]
         if len(series) < _FEWEST_ROWS or not len(present):
@@ -88,17 +88,17 @@ class Window:
         series, columns = np.nonzero(~np.isnan(self.actual[self.scored, self.first :]))
         rows = sample(len(series), most)
         series, origins = self.scored[series[rows]], self.first + columns[rows] - 1
-        x = self.scaling.apply(design(self.fleet, self.variables, series, origins, 1))
+        x = self.scaling.apply(design(self.panel, self.variables, series, origins, 1))
         values = self._bounded(np.array([predict(x) for predict in models]), series)
         return self._forecasts(series, origins, values[:, :, None])
 
     def dynamic(self, models: Sequence[Predict], origins: Ints, steps: int, most: int = sys.maxsize) -> Forecasts:
         """``steps`` periods forecast recursively from each origin, for about ``most`` values at most."""
         known = np.cumsum(~np.isnan(self.actual[self.scored]), axis=1)
-        series, which = np.nonzero(known[:, np.minimum(origins + steps, self.fleet.width - 1)] > known[:, origins])
+        series, which = np.nonzero(known[:, np.minimum(origins + steps, self.panel.width - 1)] > known[:, origins])
         cases = sample(len(series), max(most // steps, len(origins)))
         series, origins = self.scored[series[cases]], origins[which[cases]]
-        recursion = Recursion(self.fleet, self.variables, series, origins, steps, len(models))
+        recursion = Recursion(self.panel, self.variables, series, origins, steps, len(models))
         values = np.empty((len(models), len(series), steps))
         for step in range(steps):
             x = self.scaling.apply(recursion.inputs())
@@ -109,13 +109,13 @@ class Window:
 
     def _bounded(self, values: Floats, series: Ints) -> Floats:
         """Within the job's bounds, and finite even where a model feeds on its own growth."""
-        low, high = ((bound - self.level[series]) / self.unit[series] for bound in self.fleet.bounds)
+        low, high = ((bound - self.level[series]) / self.unit[series] for bound in self.panel.bounds)
         room = 10 * np.ptp(self.y)
         return np.asarray(values.clip(self.y.min() - room, self.y.max() + room).clip(low, high))
 
     def _forecasts(self, series: Ints, origins: Ints, values: Floats) -> Forecasts:
         columns = origins[:, None] + np.arange(1, values.shape[2] + 1)
-        last = self.fleet.width - 1
+        last = self.panel.width - 1
         actual = np.where(columns <= last, self.actual[series[:, None], np.minimum(columns, last)], np.nan)
         values = values * self.unit[series, None] + self.level[series, None]
         # The scale takes in the window, or one series that was flat and then moved would outweigh all others.

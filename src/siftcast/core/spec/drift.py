@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from siftcast.core.calendar import Calendar
 from siftcast.core.spec.base import Settings
+from siftcast.core.time.calendar import Calendar
 
 
 class Drift(Settings):

@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from siftcast.core.schedule import is_schedule
 from siftcast.core.spec.checks import Checks
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.frequency import read_frequency
 from siftcast.core.spec.modelling import Modelling
+from siftcast.core.spec.schedule import is_schedule
 from siftcast.core.spec.source import Columns, Source
 from siftcast.core.spec.study import Study
 

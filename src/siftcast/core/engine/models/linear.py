@@ -15,7 +15,7 @@ def fit(training: Training) -> Predictor:
     fixed, moving = split_by_timing(training.variables)
     count = int(np.clip(training.effort * 300_000 / training.steps, 2500, 20_000 * training.effort))
     series, origins, weights = training.origins(count, np.random.default_rng(1))
-    rows = Rows.ahead(training.panel, series, origins)
+    rows = Rows.ahead(training.stats, series, origins)
     window = rows.at_origin(fixed)
     scale_window = Inputs.of(window, fixed)
     x = with_intercept(scale_window(window))
@@ -39,7 +39,7 @@ def fit(training: Training) -> Predictor:
     overlap = np.sqrt(1 + training.steps * len(series) / training.size)
     coefficients = []
     for step in range(training.steps):
-        z = scale_step(Rows(rows.panel, rows.series, rows.origins, np.array([[step + 1]])).matrix(moving))
+        z = scale_step(Rows(rows.stats, rows.series, rows.origins, np.array([[step + 1]])).matrix(moving))
         unscored = ~scored[:, step]
         weighted_z = z * (weights * scored[:, step])[:, None]
         cross = weighted_z.T @ x

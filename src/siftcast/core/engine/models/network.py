@@ -56,7 +56,7 @@ def _batched_rows(training: Training, updates: int, rng: np.random.Generator) ->
     runs = max(-(-count // BATCH_ROWS), runs_to_cover)
     picks = rng.permutation(np.resize(rng.permutation(len(series)), runs * BATCH_ROWS))
     steps = 1 + np.array([rng.permutation(training.steps)[:BATCH_STEPS] for _ in range(runs)])
-    rows = Rows(training.panel, series[picks, None], origins[picks, None], steps.repeat(BATCH_ROWS, axis=0))
+    rows = Rows(training.stats, series[picks, None], origins[picks, None], steps.repeat(BATCH_ROWS, axis=0))
     return rows, weights[picks] * error_weights(rows)
 
 

@@ -7,6 +7,6 @@ from siftcast.core.engine.features import Rows
 
 
 def predict(rows: Rows) -> Floats:
-    filled = rows.panel.filled
-    repeated = rows.read(filled, rows.targets - rows.cycles_back((*rows.panel.fleet.calendar.seasons, 1)[0]))
+    filled = rows.stats.filled
+    repeated = rows.read(filled, rows.targets - rows.cycles_back((*rows.stats.panel.calendar.seasons, 1)[0]))
     return rows.relative(np.where(np.isnan(repeated), rows.read(filled, rows.origins), repeated))

@@ -11,11 +11,11 @@ from itertools import product
 import numpy as np
 
 from siftcast.core.arrays import Floats, Mask
-from siftcast.core.calendar import Calendar
 from siftcast.core.engine.features import Rows
 from siftcast.core.engine.recipe import Variable
 from siftcast.core.engine.training import Predictor, Training
 from siftcast.core.engine.windows import known_mean, surprise, trailing_mean
+from siftcast.core.time.calendar import Calendar
 
 # Smoothing of the level, of the slope (as a share of the level's), damping, and the share of the window's drift.
 ALPHAS = (0.02, 0.06, 0.15, 0.3, 0.5, 0.75, 1.0)
@@ -119,24 +119,24 @@ def window_length(calendar: Calendar, steps: int) -> int:
 
 
 def fit(training: Training) -> Predictor:
-    fleet = training.panel.fleet
-    seasons = _seasons(fleet.calendar)
-    length = window_length(fleet.calendar, fleet.steps)
+    panel = training.stats.panel
+    seasons = _seasons(panel.calendar)
+    length = window_length(panel.calendar, panel.steps)
     names = [v.source for v in training.variables]
 
     def predict(rows: Rows) -> Floats:
-        width = min(length, int((rows.origins[:, 0] - rows.panel.first[rows.series[:, 0]]).max()) + 1)
+        width = min(length, int((rows.origins[:, 0] - rows.stats.first[rows.series[:, 0]]).max()) + 1)
         columns = rows.origins + np.arange(1 - width, 1)
-        y = rows.relative(rows.read(rows.panel.fleet.y, columns)).astype(np.float32)
+        y = rows.relative(rows.read(rows.stats.panel.y, columns)).astype(np.float32)
         # Each estimates an effect through the window and the horizon: [rows, width] -> [rows, width + steps].
         estimators = [partial(_seasonal_effects, season=m, steps=rows.shape[1]) for m in seasons if width > 2 * m]
         if names:
             through_horizon = np.hstack([columns, rows.targets])
-            x = np.stack([rows.read(rows.panel.regressor(name), through_horizon) for name in names], axis=-1)
-            estimators.insert(0, partial(regressor_effects, x=x, season=rows.panel.season))
+            x = np.stack([rows.read(rows.stats.regressor(name), through_horizon) for name in names], axis=-1)
+            estimators.insert(0, partial(regressor_effects, x=x, season=rows.stats.season))
 
         # A new regime starts from the old one's effects, and changes them as far as its own values can prove.
-        new = np.zeros(y.shape, bool) if training.since is None else columns >= training.since - rows.panel.fleet.start
+        new = np.zeros(y.shape, bool) if training.since is None else columns >= training.since - rows.stats.panel.start
         stages = [(~new, np.ones_like(new)), (new, new)][: 1 + bool(new.any())]
         forecast = np.zeros(rows.shape, np.float32)
         for estimate, (evidence, affected) in product(estimators, stages):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Mask
-from siftcast.core.calendar import DAY, Calendar, micros
+from siftcast.core.time.calendar import DAY, Calendar, micros
 
 EASTERNMOST = pd.Timedelta(hours=14)
 _CONVERTIBLE = np.array(["0002-01-01", "9998-12-31"], "datetime64[us]")  # a zone's offset must not leave the calendar

@@ -7,28 +7,28 @@ from functools import cached_property
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.panel import Panel
 from siftcast.core.engine.windows import difference, fill_gaps, fill_regressor, trailing_mean
-from siftcast.core.fleet import Fleet
+from siftcast.core.time.calendar import Calendar
 
 FLAT = 1e-9  # the scale of a window that has never moved
 
 
 @dataclass(frozen=True)
-class Panel:
+class Stats:
     """A fleet with numeric regressors, and the running statistics that variables are read from."""
 
-    fleet: Fleet
+    panel: Panel
     _tables: dict[Hashable, Floats] = field(default_factory=dict, repr=False)
 
     @property
     def season(self) -> int:
-        return base_season(self.fleet.calendar)
+        return base_season(self.panel.calendar)
 
     @cached_property
     def filled(self) -> Floats:
         """Inputs have their gaps filled. Targets come from ``fleet.y``, which never does."""
-        return fill_gaps(self.fleet.y, self.season)
+        return fill_gaps(self.panel.y, self.season)
 
     @cached_property
     def first(self) -> Ints:
@@ -43,23 +43,23 @@ class Panel:
     @cached_property
     def usual_change(self) -> Floats:
         """The mean absolute seasonal change so far: the unit in which errors are judged."""
-        moved = np.abs(difference(self.fleet.y, self.season))
-        usual = trailing_mean(moved, self.fleet.width)
+        moved = np.abs(difference(self.panel.y, self.season))
+        usual = trailing_mean(moved, self.panel.width)
         # In its first season, or while it is flat, a series has no seasonal change to go by.
-        spare = trailing_mean(np.abs(self.filled - self.level), self.fleet.width)
+        spare = trailing_mean(np.abs(self.filled - self.level), self.panel.width)
         return np.where(usual > 0, usual, spare)
 
     @cached_property
     def scale(self) -> Floats:
         """What a window is divided by, so that series of any size can train one model."""
-        recent = trailing_mean(np.abs(self.filled - self.level), max(6 * self.season, 4 * self.fleet.steps, 24))
+        recent = trailing_mean(np.abs(self.filled - self.level), max(6 * self.season, 4 * self.panel.steps, 24))
         return np.maximum((recent + self.usual_change) / 2, FLAT)
 
     def mean(self, count: int, stride: int = 1) -> Floats:
         return self.table(("mean", count, stride), lambda: trailing_mean(self.filled, count, stride))
 
     def regressor(self, name: str) -> Floats:
-        values = self.fleet.known[name] if name in self.fleet.known else self.fleet.past[name]
+        values = self.panel.known[name] if name in self.panel.known else self.panel.past[name]
         return self.table(("regressor", name), lambda: fill_regressor(values, self.season))
 
     def table(self, key: Hashable, compute: Callable[[], Floats]) -> Floats:

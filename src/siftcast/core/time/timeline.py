@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Ints
-from siftcast.core.calendar import Calendar, distinct, micros
+from siftcast.core.data.intake.findings import Context
+from siftcast.core.data.intake.observations import distinct_times, wall_of
 from siftcast.core.errors import DataRejected
-from siftcast.core.intake.findings import Context
-from siftcast.core.intake.observations import distinct_times, wall_of
 from siftcast.core.spec.frequency import read_frequency
 from siftcast.core.spec.job import Task
-from siftcast.core.times.frequency import Spacing, infer_grid, refuse_scattered, stated_grid, still_fits
-from siftcast.core.times.opening import WEEKDAYS, closed_holidays, open_slots
+from siftcast.core.time.calendar import Calendar, distinct, micros
+from siftcast.core.time.frequency import Spacing, infer_grid, refuse_scattered, stated_grid, still_fits
+from siftcast.core.time.opening import WEEKDAYS, closed_holidays, open_slots
 
 SAMPLED_SERIES = 200
 

@@ -5,8 +5,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from siftcast.core.arrays import Ints, Mask
-from siftcast.core.public_holidays import holiday_names
 from siftcast.core.spec.frequency import Unit
+from siftcast.core.time.holidays import holiday_names
 
 MINUTE = 60_000_000  # times are counted in microseconds
 DAY = 1440 * MINUTE

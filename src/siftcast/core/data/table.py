@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints
-from siftcast.core.calendar import DAY, Calendar, micros
-from siftcast.core.engine.distribution import COLUMNS
-from siftcast.core.fleet import Fleet
+from siftcast.core.data.distribution import COLUMNS
+from siftcast.core.data.panel import Panel
+from siftcast.core.time.calendar import DAY, Calendar, micros
 
 
 def times_after(calendar: Calendar, origin: int, horizon: int) -> tuple[pd.DatetimeIndex, Ints]:
@@ -26,14 +26,14 @@ def times_after(calendar: Calendar, origin: int, horizon: int) -> tuple[pd.Datet
     return times[chosen], ahead[chosen]
 
 
-def forecast_table(fleet: Fleet, values: Floats, horizon: int) -> pd.DataFrame:
+def forecast_table(panel: Panel, values: Floats, horizon: int) -> pd.DataFrame:
     """The documented forecast columns, from the engine's [series, steps, columns]."""
-    origins, which = np.unique(fleet.origins, return_inverse=True)
-    times, places = zip(*(times_after(fleet.calendar, fleet.start + int(at), horizon) for at in origins), strict=True)
-    series, steps = np.repeat(np.arange(fleet.size), horizon), np.tile(np.arange(horizon), fleet.size)
+    origins, which = np.unique(panel.origins, return_inverse=True)
+    times, places = zip(*(times_after(panel.calendar, panel.start + int(at), horizon) for at in origins), strict=True)
+    series, steps = np.repeat(np.arange(panel.size), horizon), np.tile(np.arange(horizon), panel.size)
     chosen = which[series] * horizon + steps
     labels = {
-        "series": pd.Categorical.from_codes(series, pd.Index(fleet.ids, dtype="str")),
+        "series": pd.Categorical.from_codes(series, pd.Index(panel.ids, dtype="str")),
         "time": times[0].append(list(times[1:]))[chosen],
         "step": steps + 1,
     }

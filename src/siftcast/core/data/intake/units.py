@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.gappy import count_known, last_known, median, rank_from_end, seasonal_median
-from siftcast.core.intake.findings import UnitChange
-from siftcast.core.intake.recent import ENOUGH, Recent
+from siftcast.core.data.gappy import count_known, last_known, median, rank_from_end, seasonal_median
+from siftcast.core.data.intake.findings import UnitChange
+from siftcast.core.data.intake.recent import ENOUGH, Recent
 
 UNIT_FACTORS = np.array([1e-6, 1e-3, 1e-2, 1e2, 1e3, 1e6])
 

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from siftcast.core.arrays import Ints
-from siftcast.core.calendar import DAY, LENGTHS, MINUTE, MONTH_END, Calendar, distinct, month_starts, months_of
 from siftcast.core.errors import DataRejected
 from siftcast.core.spec.frequency import Frequency
+from siftcast.core.time.calendar import DAY, LENGTHS, MINUTE, MONTH_END, Calendar, distinct, month_starts, months_of
 
 MOST = 0.9  # the share of times that a grid must explain
 NEWEST_TIMES = 400  # a frequency is judged on these, since old history is often kept more coarsely

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Ints, Mask
-from siftcast.core.calendar import DAY, Calendar, distinct, from_micros, micros
-from siftcast.core.intake.pull import REGRESSOR
+from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.spec.job import Task
-from siftcast.core.times.zones import Clock, for_calendar, relabel
+from siftcast.core.time.calendar import DAY, Calendar, distinct, from_micros, micros
+from siftcast.core.time.zones import Clock, for_calendar, relabel
 
 
 def observe(

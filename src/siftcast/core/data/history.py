@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.calendar import Calendar, micros
 from siftcast.core.limits import check_grid
+from siftcast.core.time.calendar import Calendar, micros
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """A job's series as dense arrays on one grid of periods."""
 
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from siftcast.core.arrays import Floats, Ints
-from siftcast.core.calendar import Calendar
+from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.time.calendar import Calendar
 
 
 @dataclass(frozen=True)
-class Fleet:
+class Panel:
     """The series to forecast. One series is a fleet of one. NaN is a value that is not known.
 
     Column ``c`` of every array is period ``start + c``.
@@ -25,7 +27,10 @@ class Fleet:
     known: dict[str, Floats] = field(default_factory=dict)  # each [series, width + steps]
     past: dict[str, Floats] = field(default_factory=dict)  # each [series, width]
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a text regressor's array indexes these
-    bounds: tuple[float, float] = (-np.inf, np.inf)
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # the job's own min and max
+    keys: dict[str, NDArray[np.object_]] = field(default_factory=dict)  # each id and static column's text, [series]
+    events: dict[str, tuple[tuple[date, date], ...]] = field(default_factory=dict)  # each one's first and last days
+    negative: Mask | None = None  # [series]; ever below zero, also before ``start``. None: judge by ``y``
 
     @property
     def size(self) -> int:
@@ -47,6 +52,8 @@ class Fleet:
             ids=tuple(self.ids[i] for i in series),
             y=self.y[series],
             origins=self.origins[series],
+            keys={name: values[series] for name, values in self.keys.items()},
+            negative=None if self.negative is None else self.negative[series],
             known={name: values[series] for name, values in self.known.items()},
             past={name: values[series] for name, values in self.past.items()},
         )

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Ints, Mask
-from siftcast.core.calendar import DAY, WEEK, Calendar, distinct, from_micros, micros
-from siftcast.core.public_holidays import holiday_names
+from siftcast.core.time.calendar import DAY, WEEK, Calendar, distinct, from_micros, micros
+from siftcast.core.time.holidays import holiday_names
 
 WEEKS = 26  # of evidence
 SELDOM = 0.15  # a time that has data this seldom, beside the others, is closed but for special openings

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Mask
-from siftcast.core.calendar import Calendar
-from siftcast.core.gappy import count_known, grain_of, last_known, median, rank_from_end, seasonal_median
-from siftcast.core.intake.findings import Context, UnitChange
-from siftcast.core.intake.recent import ENOUGH, Recent
-from siftcast.core.intake.units import held_rows, unit_changes
+from siftcast.core.data.gappy import count_known, grain_of, last_known, median, rank_from_end, seasonal_median
+from siftcast.core.data.intake.findings import Context, UnitChange
+from siftcast.core.data.intake.recent import ENOUGH, Recent
+from siftcast.core.data.intake.units import held_rows, unit_changes
 from siftcast.core.spec.job import Task
-from siftcast.core.times.zones import Clock
+from siftcast.core.time.calendar import Calendar
+from siftcast.core.time.zones import Clock
 
 CHANCE = 1e-4  # of a false alarm about a frozen feed, in one cycle of a whole job
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Ints, Mask
-from siftcast.core.calendar import distinct, micros
-from siftcast.core.intake.findings import Memory
-from siftcast.core.intake.observations import distinct_times, has_data, known_columns, select, wall_of, withhold
-from siftcast.core.intake.pull import Pull
+from siftcast.core.data.intake.findings import Memory
+from siftcast.core.data.intake.observations import distinct_times, has_data, known_columns, select, wall_of, withhold
+from siftcast.core.data.intake.pull import Pull
 from siftcast.core.spec.job import Task
-from siftcast.core.times.strays import NEAR, plausible_span
-from siftcast.core.times.zones import Clock, on_wall_clock
+from siftcast.core.time.calendar import distinct, micros
+from siftcast.core.time.strays import NEAR, plausible_span
+from siftcast.core.time.zones import Clock, on_wall_clock
 
 
 @dataclass(frozen=True)

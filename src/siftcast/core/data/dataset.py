@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.calendar import Calendar
+from siftcast.core.data.history import History, periods_of_silence
+from siftcast.core.data.intake.findings import Memory
+from siftcast.core.data.intake.pull import REGRESSOR
+from siftcast.core.data.panel import Panel
+from siftcast.core.data.table import times_after
 from siftcast.core.errors import DataRejected
-from siftcast.core.fleet import Fleet
-from siftcast.core.history import History, periods_of_silence
-from siftcast.core.intake.findings import Memory
-from siftcast.core.intake.pull import REGRESSOR
 from siftcast.core.limits import MAX_FORECASTS, check_limit
 from siftcast.core.spec.job import Task
-from siftcast.core.table import times_after
+from siftcast.core.time.calendar import Calendar
 
 
 @dataclass(frozen=True)
-class Lineup:
+class Dataset:
     """The active series on one grid, and a ``state`` and ``detail`` for every ``series`` of the job."""
 
-    fleet: Fleet
+    panel: Panel
     states: pd.DataFrame
 
     def states_after(self, fallbacks: Mapping[str, str]) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def gaps_are_zero(task: Task) -> bool:
     return task.gaps == "zero" or (task.gaps is None and task.aggregate in ("sum", "count"))
 
 
-def line_up(history: History, task: Task, memory: Memory) -> Lineup:
+def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
     """Put the active series on the calendar's grid, to be forecast from the newest period that most have reached."""
     calendar, zeros = memory.calendar, gaps_are_zero(task)
     lives = _lives(history, memory, zeros)
@@ -72,7 +72,7 @@ def line_up(history: History, task: Task, memory: Memory) -> Lineup:
         stored = [name for name in names if REGRESSOR + name in history.values]
         return {name: history.on_grid(REGRESSOR + name, calendar, active, start, until) for name in stored}
 
-    fleet = Fleet(
+    panel = Panel(
         ids=tuple(np.array(history.ids, object)[active]),
         calendar=calendar,
         start=start,
@@ -84,7 +84,7 @@ def line_up(history: History, task: Task, memory: Memory) -> Lineup:
         levels={name.removeprefix(REGRESSOR): levels for name, levels in history.levels.items()},
         bounds=_bounds(task, memory),
     )
-    return Lineup(fleet, _states(history.ids, calendar, lives))
+    return Dataset(panel, _states(history.ids, calendar, lives))
 
 
 def _lives(history: History, memory: Memory, zeros: bool) -> _Lives:

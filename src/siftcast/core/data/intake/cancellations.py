@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from siftcast.core.history import History
+from siftcast.core.data.history import History
 
 
 def with_cancellations(incoming: History, stored: History, doubtful: Collection[str]) -> History:

@@ -6,8 +6,8 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime
 
-from siftcast.core.calendar import Calendar
-from siftcast.core.history import History
+from siftcast.core.data.history import History
+from siftcast.core.time.calendar import Calendar
 
 Action = Literal["warn", "set_aside", "reject"]
 

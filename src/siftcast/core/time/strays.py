@@ -3,7 +3,7 @@
 import numpy as np
 
 from siftcast.core.arrays import Ints
-from siftcast.core.calendar import DAY, YEAR, distinct
+from siftcast.core.time.calendar import DAY, YEAR, distinct
 
 NEAR = 60 * DAY
 FAR = 50 * YEAR

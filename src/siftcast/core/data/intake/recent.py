@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Mask
-from siftcast.core.calendar import Calendar
-from siftcast.core.history import History, periods_to_check
-from siftcast.core.intake.findings import Context
-from siftcast.core.intake.observations import select
+from siftcast.core.data.history import History, periods_to_check
+from siftcast.core.data.intake.findings import Context
+from siftcast.core.data.intake.observations import select
+from siftcast.core.time.calendar import Calendar
 
 ENOUGH = 5  # values that show what is usual for a series
 _MAX_CELLS = 20_000_000  # after a long outage, only the newest of the missed periods are looked at

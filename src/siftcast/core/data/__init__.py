@@ -1,0 +1,1 @@
+"""Observations to a panel of arrays, and forecasts back to real times."""

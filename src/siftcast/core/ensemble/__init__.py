@@ -1,0 +1,1 @@
+"""From members' forecasts to one distribution: weights, calibration and joint errors."""
