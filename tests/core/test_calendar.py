@@ -85,3 +85,10 @@ def test_an_outage_closes_nothing():
 def test_an_unknown_frequency_lists_the_choices(text):
     with pytest.raises(ValueError, match="use hourly, daily"):
         Task(horizon=1, frequency=text)
+
+
+@pytest.mark.parametrize(
+    ("alias", "season"), [("h", 24), ("D", 7), ("B", 5), ("W", 1), ("MS", 12), ("QS", 4), ("YS", 1)]
+)
+def test_the_short_season_is_never_a_year_of_weeks(alias, season):
+    assert inferred(pd.date_range("2001-01-01", periods=200, freq=alias)).short_season == season

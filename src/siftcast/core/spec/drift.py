@@ -1,12 +1,18 @@
 """When errors count as drift, and what follows."""
 
 import math
-from typing import Literal
+from typing import Literal, Protocol
 
 from pydantic import Field
 
 from siftcast.core.spec.base import Settings
-from siftcast.core.time.calendar import Calendar
+
+
+class Periodic(Protocol):
+    """What the defaults need to know of a calendar."""
+
+    @property
+    def per_year(self) -> float: ...
 
 
 class Drift(Settings):
@@ -19,7 +25,7 @@ class Drift(Settings):
     max_age: int | None = Field(None, ge=1)
     margin: float = Field(0.02, ge=0, lt=1)
 
-    def persistence_on(self, calendar: Calendar) -> int:
+    def persistence_on(self, calendar: Periodic) -> int:
         """Periods that a change must last: longer than a holiday does at this frequency."""
         if self.persistence:
             return self.persistence
@@ -27,8 +33,8 @@ class Drift(Settings):
             return max(5, round(2 * calendar.per_year / 365.25))
         return 3 if calendar.per_year > 40 else 2  # Christmas spoils two weeks, but only one month
 
-    def cooldown_on(self, calendar: Calendar) -> int:
+    def cooldown_on(self, calendar: Periodic) -> int:
         return self.cooldown or 2 * self.persistence_on(calendar)
 
-    def max_age_on(self, calendar: Calendar) -> int:
+    def max_age_on(self, calendar: Periodic) -> int:
         return self.max_age or max(24, math.ceil(calendar.per_year / 2))

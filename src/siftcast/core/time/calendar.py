@@ -88,8 +88,9 @@ class Calendar(BaseModel):
 
     @property
     def short_season(self) -> int:
-        """The shortest season, or 1 where there is none but a year of weeks."""
-        return 1 if not self.seasons or (self.unit == "day" and self.every > 1) else self.seasons[0]
+        """The season over which a level is taken: the shortest, or 1 if that is a year of more than 12 periods."""
+        season = (*self.seasons, 1)[0]
+        return 1 if season > max(12, self.per_year / 2) else season
 
     @property
     def name(self) -> str:
