@@ -54,7 +54,7 @@ def rates(path: Path) -> list[object]:
 
 def main() -> None:
     folder = data_folder()
-    files = {path.parent.name: path for path in sorted(folder.glob("bench/tasks/*/data.csv.gz"))}
+    files = {path.parent.name: path for path in sorted(folder.glob("bench/*/*/data.csv.gz"))}
     files |= {path.stem: path for path in sorted(folder.glob("data/regimes/*.csv"))}
     headers = [
         "data",

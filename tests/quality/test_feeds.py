@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from siftcast.core.errors import DataRejected, UsageError
-from tests.quality.helpers import days, panel, through_forecast
+from tests.quality.helpers import days, panel, rows, through_forecast
 
 BETWEEN = "expect_column_values_to_be_between"
 
@@ -66,6 +66,21 @@ def test_one_series_in_a_new_unit_stays_held_and_stops_no_other(service):
 def test_a_first_pull_that_ends_in_a_new_unit_is_not_forecast_from(publish):
     found = publish(scaled(days(63), 1000), 2)
     assert "change of unit" in found.said and found.forecasts["forecast"].max() < 200
+
+
+@pytest.mark.parametrize("size", [1, 8])
+@pytest.mark.parametrize("climb", [[3, 11, 16, 35, 70, 120, 170, 230, 210, 180, 160], [8, 30, 160, 190, 170, 150]])
+def test_a_climb_is_growth_however_high_it_gets(publish, climb, size):
+    values = [1, 2, 2, 1, 2, 3, 2] * 8 + climb
+    times = pd.date_range("2024-01-06", periods=len(values), freq="7D")
+    found = publish(pd.concat([rows(times, f"s{i}").assign(y=values) for i in range(size)]), 1)
+    assert "unit" not in found.said and found.times("s0") == [times[-1] + pd.Timedelta(days=7)]
+
+
+def test_one_more_spike_of_a_spiky_series_passes():
+    frame = days(60)
+    frame.loc[[30, 41, 59], "y"] *= [12, 20, 95]
+    assert "unit" not in through_forecast(frame, 1).said
 
 
 @pytest.mark.parametrize("remains", [[0, 0, 0], [4.1, 3.7, 4.4], [1, 1, 2], [0.9, 0, 1.8]])

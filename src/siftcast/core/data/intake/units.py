@@ -55,6 +55,8 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     noise = median(np.abs(np.diff(residuals, axis=1)))
     rise = new - usual - median(np.where(rank_from_end(old) <= 3, residuals, np.nan))[:, None]
     jumped = (np.abs(rise) > np.log(10)) & (leap > np.log(5))
+    first = jumped.argmax(axis=1)
+    step = _step_into(first, old - usual, new - usual)
     rise = np.where(jumped, np.where(np.isnan(old), rise, new - old), np.nan)  # a restated value shows the exact factor
     rises = median(rise)
     factors = _nearest_factor(rises)
@@ -66,10 +68,14 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     tolerance = np.minimum(slack + 3 * noise / np.sqrt(np.maximum(count, 1)), np.where(up, 0.9, 0.25))
     in_shape = (np.abs(misses) < (0.05 + slack + 4 * noise)[:, None]).sum(axis=1) >= 0.8 * count
     steady = (count_known(old) >= np.maximum(ENOUGH, 0.8 * count_known(before))) & (noise < np.where(up, 0.8, 0.3))
-    exact = steady & in_shape & (np.abs(median(misses)) < tolerance) & (up | ~_may_be_real(before, after))
+    # A unit changes in one step, where growth takes several. A series with spikes of its own proves nothing by one more.
+    abrupt = step / np.log(factors) > 2 / 3
+    spiky = (np.fmax.reduce(np.abs(residuals), axis=1) > np.log(5)) & (count < 3) & (factors == 100)
+    exact = steady & abrupt & ~spiky & in_shape
+    exact &= (np.abs(median(misses)) < tolerance) & (up | ~_may_be_real(before, after))
 
     # Series too erratic to tell alone are told by most of the fleet rising with them.
-    risen = up & (count > 0)
+    risen = up & (count > 0) & (step > np.log(10))
     if risen.sum() >= max(ENOUGH, reporting / 2):
         common = np.median(rises[risen], keepdims=True)
         if abs(common - np.log(_nearest_factor(common)))[0] < 0.4:
@@ -78,7 +84,14 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     midway = median(old) + np.log(factors) / 2
     high, low = np.fmax.reduce(old, axis=1) + np.log(3), np.fmin.reduce(old, axis=1) - np.log(3)
     thresholds = np.exp(np.where(up, np.minimum(midway, high), np.maximum(midway, low)))
-    return rows[exact], jumped.argmax(axis=1)[exact], factors[exact], thresholds[exact]
+    return rows[exact], first[exact], factors[exact], thresholds[exact]
+
+
+def _step_into(columns: Ints, old: Floats, new: Floats) -> Floats:
+    """How far each row's new value in a column is from the value that it replaces, or else from the one before it."""
+    rows, earlier = np.arange(len(old)), np.arange(old.shape[1]) < columns[:, None]
+    previous = last_known(np.where(earlier, np.where(np.isnan(new), old, new), np.nan))
+    return np.asarray(new[rows, columns] - np.where(np.isnan(old[rows, columns]), previous, old[rows, columns]))
 
 
 def _nearest_factor(rises: Floats) -> Floats:
