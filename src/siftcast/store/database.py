@@ -14,7 +14,8 @@ from siftcast.core.outages import may_pass
 
 Database = Engine  # what the layers above hold, and only hand back
 
-FORMAT = 2  # the number of the newest migration
+# The number of the newest migration.
+FORMAT = max(int(path.name[:4]) for path in (Path(__file__).parent / "migrations" / "versions").glob("[0-9]*.py"))
 VERSION_TABLE = "siftcast_alembic_version"
 
 _BUSY_SECONDS = 120
@@ -70,12 +71,15 @@ def open_database(url: str | None = None) -> Engine:
 
 
 def read_database(url: str | None = None) -> Engine | None:
-    """The database, or None if no job has used it yet. This creates nothing."""
+    """The database, or None if no job has used it yet. This creates nothing, but upgrades an older format."""
     engine = connect(url)
     if engine.name == "sqlite" and not Path(str(engine.url.database)).exists():
         return None
     with reading(engine) as connection:
-        return engine if _format(connection) else None
+        found = _format(connection)
+    if 0 < found < FORMAT:
+        prepare(engine)
+    return engine if found else None
 
 
 def connect(url: str | None = None) -> Engine:
