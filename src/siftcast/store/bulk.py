@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,18 @@ def append(connection: Connection, table: Table, columns: Columns) -> None:
         _insert(connection, f"insert into {table.name}", columns)
     else:
         _copy(connection, table, table.name, columns)
+
+
+def append_with_text(connection: Connection, table: Table, columns: Columns) -> None:
+    """Insert rows that hold text too, which is several times slower than ``append``."""
+    names, cursor = ", ".join(columns), cast(Any, connection.connection.cursor())
+    rows = chain.from_iterable(zip(*(array.tolist() for array in arrays), strict=True) for arrays in _chunks(columns))
+    if connection.dialect.name == "sqlite":
+        cursor.executemany(f"insert into {table.name} ({names}) values ({','.join('?' * len(columns))})", rows)
+        return
+    with cursor.copy(f"copy {table.name} ({names}) from stdin") as stream:
+        for row in rows:
+            stream.write_row(row)
 
 
 def replace(connection: Connection, table: Table, columns: Columns) -> None:

@@ -28,6 +28,7 @@ from sqlalchemy import (
 from sqlalchemy.types import TypeEngine
 
 FORECAST_VALUES = ("forecast", "q05", "q10", "q25", "q50", "q75", "q90", "q95")
+MODEL_VALUES = ("forecast", "q10", "q50", "q90")  # those that drift is judged on
 
 # Sums over forecasts whose actuals have arrived. "Scaled" divides by the series' mean seasonal difference.
 ERROR_SUMS = (
@@ -225,6 +226,17 @@ series = Table(
     sqlite_with_rowid=False,
 )
 
+# The value that each series has in each id and static column.
+series_column = Table(
+    "siftcast_series_column",
+    metadata,
+    _key("job_id"),
+    _key("series_key"),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # Each time that has an observation or a forecast. Joining through it finds one series in the big tables by key.
 moment = Table(
     "siftcast_moment",
@@ -278,6 +290,52 @@ forecast = Table(
     Column("step", Integer, nullable=False),
     *_numbers(*FORECAST_VALUES),
     *_numbers("naive", "scale"),  # seasonal naive's forecast and the error scale, as they stood at the time
+    sqlite_with_rowid=False,
+)
+
+# What the model said, for each forecast that an override changed.
+override = Table(
+    "siftcast_override",
+    metadata,
+    _key("run_id"),
+    _key("moment"),
+    _key("series_key"),
+    *_numbers(*MODEL_VALUES),
+    Column("why", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# The job's extra quantiles and its totals are kept for its newest published run only.
+forecast_quantile = Table(
+    "siftcast_forecast_quantile",
+    metadata,
+    _key("run_id"),
+    _key("moment"),
+    _key("series_key"),
+    Column("quantile", Double, primary_key=True),
+    *_numbers("value"),
+    sqlite_with_rowid=False,
+)
+
+total = Table(
+    "siftcast_total",
+    metadata,
+    _key("run_id"),
+    _key("position"),
+    *(Column(name, Text, nullable=False) for name in ("level", "member", "span")),
+    *(Column(name, Label, nullable=False) for name in ("first_time", "last_time")),
+    *_numbers(*FORECAST_VALUES, "so_far"),
+    Column("complete", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+total_quantile = Table(
+    "siftcast_total_quantile",
+    metadata,
+    _key("run_id"),
+    _key("position"),
+    Column("quantile", Double, primary_key=True),
+    *_numbers("value"),
     sqlite_with_rowid=False,
 )
 
