@@ -31,6 +31,10 @@ class Panel:
     keys: dict[str, NDArray[np.object_]] = field(default_factory=dict)  # each id and static column's text, [series]
     events: dict[str, tuple[tuple[date, date], ...]] = field(default_factory=dict)  # each one's first and last days
     negative: Mask | None = None  # [series]; ever below zero, also before ``start``. None: judge by ``y``
+    # Each [series, width + steps, leads]: a known-ahead column as it was known that many periods before. NaN is no
+    # issue at that lead; a period with none at any lead predates the record. Columns that never changed are left out.
+    issued: dict[str, Floats] = field(default_factory=dict)
+    leads: tuple[int, ...] = ()  # increasing, up to the horizon; a step uses the first at or above it, or the last
 
     @property
     def size(self) -> int:
@@ -46,7 +50,7 @@ class Panel:
         return self.start + int(self.origins.min())
 
     def take(self, series: Ints) -> Self:
-        """The fleet of these series alone."""
+        """The panel of these series alone."""
         return replace(
             self,
             ids=tuple(self.ids[i] for i in series),
@@ -55,16 +59,18 @@ class Panel:
             keys={name: values[series] for name, values in self.keys.items()},
             negative=None if self.negative is None else self.negative[series],
             known={name: values[series] for name, values in self.known.items()},
+            issued={name: values[series] for name, values in self.issued.items()},
             past={name: values[series] for name, values in self.past.items()},
         )
 
     def between(self, first: int, stop: int) -> Self:
-        """The fleet as if its history were the columns from ``first`` up to ``stop``."""
+        """The panel as if its history were the columns from ``first`` up to ``stop``."""
         return replace(
             self,
             start=self.start + first,
             y=self.y[:, first:stop],
             origins=np.minimum(self.origins, stop - 1) - first,
             known={name: values[:, first : stop + self.steps] for name, values in self.known.items()},
+            issued={name: values[:, first : stop + self.steps] for name, values in self.issued.items()},
             past={name: values[:, first:stop] for name, values in self.past.items()},
         )
