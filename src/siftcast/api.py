@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +12,7 @@ from siftcast.core.data.dataset import Dataset, build_dataset
 from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Context, Validation
 from siftcast.core.data.intake.pull import Pull
+from siftcast.core.data.keys import keys_of
 from siftcast.core.data.table import forecast_table
 from siftcast.core.engine.forecast import forecast as retrain_and_predict
 from siftcast.core.engine.recipe import Recipe, Score
@@ -90,6 +91,7 @@ def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     if validation.rejection or not validation.memory:
         raise DataRejected(validation.rejection or "there are no rows to forecast from")
     history = History.from_frame(validation.accepted)
+    history = replace(history, keys=keys_of(history.ids, pull.columns.id, pull.static))
     return Prepared(
         validation, history, build_dataset(history, task, validation.memory), 0 if as_of else validation.hidden
     )

@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 _COLUMNS = Parameter(group=Group("Columns, by name or by position from 1", sort_key=1))
 _TIME = Parameter(group=Group("Calendar and bounds", sort_key=2))
 _READING = Parameter(group=Group("Reading the file", sort_key=3), show_default=False)
-_LISTS = ("id", "time", "known", "past", "missing")
+_LISTS = ("id", "time", "known", "past", "static", "missing")
 
 
 @Parameter(name="*")
@@ -28,6 +28,8 @@ class DataOptions:
         Columns known ahead. Their future values come as rows with an empty target.
     past
         Columns known only afterwards.
+    static
+        Columns with one value a series, such as a store's format.
     timezone
         The zone of times that have none, such as Europe/Berlin.
     frequency
@@ -65,6 +67,7 @@ class DataOptions:
     target: Annotated[str | None, _COLUMNS] = None
     known: Annotated[list[str] | None, _COLUMNS] = None
     past: Annotated[list[str] | None, _COLUMNS] = None
+    static: Annotated[list[str] | None, _COLUMNS] = None
     timezone: Annotated[str | None, _TIME] = None
     frequency: Annotated[str | None, _TIME] = None
     aggregate: Annotated[Literal["sum", "mean", "min", "max", "last", "count"] | None, _TIME] = None

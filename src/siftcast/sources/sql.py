@@ -94,7 +94,7 @@ def _needed(header: Table, roles: Columns | None) -> list[str]:
     names = [*roles.id, *roles.time, *filter(None, [roles.target])] if roles else []
     if not roles or not all(header.find(name) and not name.isdecimal() for name in names):
         return list(header.columns)
-    return list(dict.fromkeys(filter(None, map(header.find, (*names, *roles.known, *roles.past)))))
+    return list(dict.fromkeys(filter(None, map(header.find, (*names, *roles.known, *roles.past, *roles.static)))))
 
 
 def _increment(

@@ -1,5 +1,6 @@
 """What validation needs from the store, and the one transaction that keeps what it found."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -17,6 +18,7 @@ from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import Calendar
 from siftcast.store import blocks, observations, tables
 from siftcast.store.jobs import JobRow, find_job, recall, remember, start_afresh, update_job
+from siftcast.store.keys import keep_keys, load_keys
 from siftcast.store.rejections import list_rejections
 from siftcast.store.runs import Run
 from siftcast.store.times import to_moments
@@ -48,7 +50,9 @@ def load_history(run: Run, periods: int | None = None) -> tuple[History, Memory]
             first = newest - max(periods, periods_to_check(calendar))
             if first > oldest:  # a day's margin covers any zone
                 since = int(to_moments(calendar.local(np.array([first])))[0]) - (86_400 if job.zone else 0)
-        return blocks.load_history(connection, job, names, since), memory
+        return replace(
+            blocks.load_history(connection, job, names, since), keys=load_keys(connection, job.job_id)
+        ), memory
 
 
 def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
@@ -63,6 +67,7 @@ def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
                 job = _start_afresh(connection, job, run, memory, changed)
             job = _adopt_calendar(connection, job, memory, len(validation.accepted["series"].cat.categories))
             kept = observations.keep(connection, job, run.run_id, _incoming(connection, job, run.job, validation))
+            kept.changed |= keep_keys(connection, job.job_id, pull.columns.id, pull.static, run.job.columns.static)
             remember(connection, job.job_id, "cursor", pull.cursor)
             remember(connection, job.job_id, "meaning", _meaning(run.job, pull))
         if memory and job.calendar and not (changed and validation.rejection):

@@ -83,6 +83,7 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
         past=regressors(task.columns.past, stop),
         levels={name.removeprefix(REGRESSOR): levels for name, levels in history.levels.items()},
         bounds=_bounds(task, memory),
+        keys={name: values[active] for name, values in history.keys.items()},
     )
     return Dataset(panel, _states(history.ids, calendar, lives))
 

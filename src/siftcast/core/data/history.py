@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.data.keys import Keys
 from siftcast.core.limits import check_grid
 from siftcast.core.time.calendar import Calendar, micros
 
@@ -20,6 +21,7 @@ class History:
     values: dict[str, Floats]  # "value" and each "x:NAME", as [series, times]; NaN is not known
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a text regressor's array indexes these
     older: Mask | None = None  # the series that have values before these times, if this is a window
+    keys: Keys = field(default_factory=dict)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:

@@ -9,6 +9,7 @@ from siftcast.core.spec.checks import Checks
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.frequency import read_frequency
 from siftcast.core.spec.modelling import Modelling
+from siftcast.core.spec.planning import Quantiles, Totals
 from siftcast.core.spec.schedule import is_schedule
 from siftcast.core.spec.source import Columns, Source
 from siftcast.core.spec.study import Study
@@ -26,6 +27,8 @@ class Task(Modelling):
     max: float | None = Field(None, allow_inf_nan=False)
     checks: Checks = Checks()
     study: Study = Study()
+    quantiles: Quantiles = ()
+    totals: Totals | None = None
 
     @field_validator("timezone")
     @classmethod
@@ -48,6 +51,13 @@ class Task(Modelling):
             raise ValueError("min must be below max")
         return self
 
+    @model_validator(mode="after")
+    def _check_totals(self) -> Self:
+        for span in self.totals.over if self.totals else ():
+            if isinstance(span, int) and span > self.horizon:
+                raise ValueError(f"a total over {span} steps needs a horizon of at least {span}, not {self.horizon}")
+        return self
+
 
 class Job(Task):
     """A task with a name, a source and a timetable."""
@@ -55,6 +65,7 @@ class Job(Task):
     name: str = Field(pattern=r"^\w[\w.-]*$", max_length=100, coerce_numbers_to_str=True)
     source: Source
     future: Source | None = None
+    overrides: Source | None = None
     schedule: str | None = None
     search: Literal["on_drift", "always", "never"] = "on_drift"
     drift: Drift = Drift()

@@ -32,6 +32,7 @@ class Columns(Settings):
     target: Name | None = None
     known: Names = ()
     past: Names = ()
+    static: Names = ()  # one value a series
 
 
 class Reading(Settings):

@@ -34,3 +34,4 @@ class Pull:
     unchanged: bool = False  # the source is as it was at the cursor, so the frame has no rows
     cursor: Cursor = field(default_factory=dict)  # to hand to the next pull, once these rows are stored
     notes: tuple[str, ...] = ()  # what was worked out rather than stated
+    static: dict[str, pd.Series[str]] = field(default_factory=dict)  # each static column's values, by series
