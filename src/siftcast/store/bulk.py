@@ -23,7 +23,7 @@ def append(connection: Connection, table: Table, columns: Columns) -> None:
     if connection.dialect.name == "sqlite":
         _insert(connection, f"insert into {table.name}", columns)
     else:
-        _copy(connection, table, table.name, columns)
+        _copy(connection, table, columns)
 
 
 def append_with_text(connection: Connection, table: Table, columns: Columns) -> None:
@@ -45,12 +45,14 @@ def replace(connection: Connection, table: Table, columns: Columns) -> None:
         return
     keys = table.primary_key.columns.keys()
     changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in keys)
-    connection.exec_driver_sql(f"create temporary table siftcast_incoming (like {table.name})")
-    _copy(connection, table, "siftcast_incoming", columns)
-    connection.exec_driver_sql(
-        f"insert into {table.name} table siftcast_incoming on conflict ({', '.join(keys)}) do update set {changes}"
+    # Arrays instead of a temporary table, which a role may not be allowed to create.
+    arrays = ", ".join(f"%b::{table.c[name].type.compile(connection.dialect)}[]" for name in columns)
+    statement = (
+        f"insert into {table.name} ({', '.join(columns)}) select * from unnest({arrays}) "
+        f"on conflict ({', '.join(keys)}) do update set {changes}"
     )
-    connection.exec_driver_sql("drop table siftcast_incoming")
+    for chunk in _chunks(columns):
+        connection.exec_driver_sql(statement, tuple(array.tolist() for array in chunk))
 
 
 def fetch(connection: Connection, query: Select[*tuple[Any, ...]]) -> dict[str, Floats]:
@@ -82,13 +84,13 @@ def _insert(connection: Connection, verb: str, columns: Columns) -> None:
                 cursor.executemany(statement, part.reshape(-1, rows * len(columns)).tolist())
 
 
-def _copy(connection: Connection, table: Table, target: str, columns: Columns) -> None:
+def _copy(connection: Connection, table: Table, columns: Columns) -> None:
     """COPY's binary format: each row is its number of fields, then each field's size and value."""
     layout = [("fields", ">i2")]
     for name in columns:
         layout += [(f"{name} size", ">i4"), (name, _COPY_TYPES[type(table.c[name].type)])]
     cursor: Any = connection.connection.cursor()
-    with cursor.copy(f"copy {target} ({', '.join(columns)}) from stdin (format binary)") as stream:
+    with cursor.copy(f"copy {table.name} ({', '.join(columns)}) from stdin (format binary)") as stream:
         stream.write(_COPY_HEADER)
         for arrays in _chunks(columns):
             rows = np.empty(len(arrays[0]), layout)

@@ -21,10 +21,25 @@ VERSION_TABLE = "siftcast_alembic_version"
 _BUSY_SECONDS = 120
 _POSTGRESQL_OPTIONS = {
     "application_name": "siftcast",
+    "client_encoding": "utf8",
     "connect_timeout": "10",
     "keepalives_idle": "30",
     "tcp_user_timeout": "120000",
 }
+# Whatever the server or the role sets. The session that holds a job's lock is idle for the whole cycle.
+_POSTGRESQL_SESSION = f"""
+    set datestyle = iso;
+    set extra_float_digits = 3;
+    select set_config(name, '0', false) from pg_settings
+    where name in ('idle_session_timeout', 'idle_in_transaction_session_timeout');
+    -- Keep to the schema that has our tables. If the role's search_path has moved on, that is the one that it owns.
+    select set_config('search_path', min(relnamespace::regnamespace::text), false) from pg_class
+    where relname = '{VERSION_TABLE}' and relkind = 'r' and case
+        when to_regclass('{VERSION_TABLE}') is not null then pg_table_is_visible(oid)
+        else pg_get_userbyid(relowner) = current_user
+            and (select source from pg_settings where name = 'search_path') <> 'client'
+    end
+    having count(*) = 1"""
 _MIGRATION_LOCK = 0x5349_4654_4341_5354
 
 
@@ -86,7 +101,9 @@ def connect(url: str | None = None) -> Engine:
     """An engine that has not yet touched the database."""
     address = locate(url)
     if address.drivername != "sqlite":
-        return create_engine(address, pool_pre_ping=True, hide_parameters=True)
+        engine = create_engine(address, pool_pre_ping=True, hide_parameters=True)
+        event.listen(engine, "connect", _start_session, insert=True)
+        return engine
     engine = create_engine(
         address, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}, hide_parameters=True
     )
@@ -97,6 +114,11 @@ def connect(url: str | None = None) -> Engine:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
 
     return engine
+
+
+def _start_session(driver: Any, _: object) -> None:
+    driver.execute(_POSTGRESQL_SESSION)
+    driver.commit()
 
 
 def prepare(engine: Engine) -> None:

@@ -270,6 +270,28 @@ revision = Table(
     sqlite_with_rowid=False,
 )
 
+# Values that observations had before a run took them out of the history.
+removal = Table(
+    "siftcast_removal",
+    metadata,
+    _key("job_id"),
+    _key("series_key"),
+    _key("moment"),
+    _key("run_id"),
+    *_numbers("old_value"),
+    Column("set_aside", Integer, nullable=False),  # 1 if a check failed the row, 0 if the source deleted it
+    sqlite_with_rowid=False,
+)
+
+# An aggregated job's rows before they are combined, a week to a row. See transactions.py.
+source_rows = Table(
+    "siftcast_source_rows",
+    metadata,
+    _key("job_id"),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
 # The target and the regressors as packed arrays: what a cycle reads. See blocks.py.
 block = Table(
     "siftcast_block",

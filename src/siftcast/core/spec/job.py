@@ -73,6 +73,13 @@ class Job(Task):
     keep_forecasts_days: int | None = Field(None, ge=1)
     dask: str | None = None
 
+    @field_validator("source")
+    @classmethod
+    def _check_source(cls, source: Source) -> Source:
+        if source.issued_at:
+            raise ValueError("issued_at belongs under future")
+        return source
+
     @field_validator("dask")
     @classmethod
     def _check_dask(cls, text: str | None) -> str | None:

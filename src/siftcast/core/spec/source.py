@@ -79,6 +79,10 @@ class Source(Reading):
     overlap: int | None = Field(None, ge=0, le=1_000_000)
     updated_at: str | None = None
 
+    only_new_rows: bool | None = None  # None: judge by how much of the stored history a pull repeats
+    moved: bool = False  # the job's own data, though its place has changed and its values differ
+    issued_at: Name | None = None
+
     timeout: float | None = Field(None, gt=0, le=86_400)
 
     @model_validator(mode="before")
@@ -92,6 +96,8 @@ class Source(Reading):
             raise ValueError("give exactly one of path, url and database")
         if self.database and bool(self.table) == bool(self.query):
             raise ValueError("a database needs either table or query")
+        if self.database and self.only_new_rows is not None:
+            raise ValueError("only_new_rows applies only to a source with path or url")
         for kind, keys in (("url", ("headers", "next")), ("database", ("table", "query", "overlap", "updated_at"))):
             for key in keys:
                 if getattr(self, key) and not getattr(self, kind):

@@ -18,6 +18,23 @@ def no_cells() -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
+class Issues:
+    """Every issue of the known-ahead values so far, before it is spread over the series that it serves."""
+
+    rows: pd.DataFrame  # ``key``, ``time``, ``issued`` and each ``x:NAME``, in order of issue, on the pull's clock
+    keys: pd.Series[int]  # by series; -1 for one that no row serves
+
+
+@dataclass(frozen=True)
+class Transactions:
+    """An aggregated job's rows as they now stand, to be stored in place of those from ``start`` on."""
+
+    rows: pd.DataFrame
+    start: pd.Timestamp | None
+    continued: bool  # false if no rows were stored before, or if those no longer apply
+
+
+@dataclass(frozen=True)
 class Pull:
     """Rows in the source's order, repeats and rows dated after ``as_of`` included.
 
@@ -35,3 +52,8 @@ class Pull:
     cursor: Cursor = field(default_factory=dict)  # to hand to the next pull, once these rows are stored
     notes: tuple[str, ...] = ()  # what was worked out rather than stated
     static: dict[str, pd.Series[str]] = field(default_factory=dict)  # each static column's values, by series
+    earlier: tuple[tuple[pd.Timestamp, pd.Timestamp], ...] = ()  # an increment also holds every row of these spans
+    header: tuple[str, ...] = ()  # all of the source's columns
+    place: str = ""  # a digest of where the source is
+    transactions: Transactions | None = None
+    issues: Issues | None = None
