@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.data.history import History, periods_of_silence
+from siftcast.core.data.history import SET_ASIDE, History, periods_of_silence
 from siftcast.core.data.intake.findings import Memory
 from siftcast.core.data.intake.pull import REGRESSOR
+from siftcast.core.data.issues import issued_grids, leads_for
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.table import times_after
 from siftcast.core.errors import DataRejected
@@ -65,8 +66,11 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
     steps = 1 + max(int(times_after(calendar, int(each), task.horizon)[1].max()) for each in np.unique(origins))
     y = history.on_grid("value", calendar, active, start, stop)
     if zeros:
+        gaps = np.isnan(y)
         first = np.where(lives.older, start, lives.first)[active]
         _fill_zeros(y, calendar, start, first, np.where(lives.late[active], lives.last[active], origins))
+        if SET_ASIDE in history.values:
+            y[gaps & (history.on_grid(SET_ASIDE, calendar, active, start, stop) == 1)] = np.nan
 
     def regressors(names: tuple[str, ...], until: int) -> dict[str, Floats]:
         stored = [name for name in names if REGRESSOR + name in history.values]
@@ -83,6 +87,8 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
         past=regressors(task.columns.past, stop),
         levels={name.removeprefix(REGRESSOR): levels for name, levels in history.levels.items()},
         bounds=_bounds(task, memory),
+        issued=issued_grids(history, task.columns.known, task.horizon, calendar, active, start, stop + steps),
+        leads=leads_for(task.horizon),
         keys={name: values[active] for name, values in history.keys.items()},
     )
     return Dataset(panel, _states(history.ids, calendar, lives))

@@ -11,6 +11,8 @@ from siftcast.core.data.keys import Keys
 from siftcast.core.limits import check_grid
 from siftcast.core.time.calendar import Calendar, micros
 
+SET_ASIDE = "set aside"  # a column that is 1 where a row failed a check, so that a gap there is not a zero
+
 
 @dataclass(frozen=True)
 class History:

@@ -53,6 +53,8 @@ class Pull:
     notes: tuple[str, ...] = ()  # what was worked out rather than stated
     static: dict[str, pd.Series[str]] = field(default_factory=dict)  # each static column's values, by series
     earlier: tuple[tuple[pd.Timestamp, pd.Timestamp], ...] = ()  # an increment also holds every row of these spans
+    queried: bool = False  # it comes from a database, which holds more than the new rows
+    fresh: bool = False  # no earlier pull held any of these rows
     header: tuple[str, ...] = ()  # all of the source's columns
     place: str = ""  # a digest of where the source is
     transactions: Transactions | None = None
