@@ -19,6 +19,7 @@ from siftcast.core.engine.recipe import Recipe, Score
 from siftcast.core.engine.search import search
 from siftcast.core.errors import DataRejected
 from siftcast.core.spec.job import Task
+from siftcast.quality.validate import validate
 from siftcast.sources.pull import pull_frame
 from siftcast.sources.settings import read_as_of, split_settings
 
@@ -84,10 +85,8 @@ def forecast(
 
 def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     """Validate a pull as a job's first cycle does."""
-    from siftcast.quality.validate import validate  # slow to import, so only once the source has been read
-
     task = task.model_copy(update={"columns": pull.columns})
-    validation = validate(pull, task, Context(), as_of or datetime.now(UTC))
+    validation = validate(pull, task, Context(), as_of or datetime.now(UTC), live=not as_of, one_off=True)
     if validation.rejection or not validation.memory:
         raise DataRejected(validation.rejection or "there are no rows to forecast from")
     history = History.from_frame(validation.accepted)

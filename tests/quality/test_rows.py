@@ -125,7 +125,7 @@ def test_a_few_bad_targets_are_set_aside_and_missing_markers_are_gaps(publish):
 
 
 def test_the_right_rows_are_set_aside_from_a_table_checked_in_pieces(service, monkeypatch):
-    monkeypatch.setattr("siftcast.quality.suite.PIECE", 25)
+    monkeypatch.setattr("siftcast.quality.checks.PIECE", 25)
     job = service()
     job.run(spoil(days(60), [24, 25, 59]))
     assert sorted(job.sql("select time from siftcast_rejected")["time"]) == ["2024-01-25", "2024-01-26", "2024-02-29"]

@@ -1,33 +1,36 @@
 """The expectations that a user lists in the job file."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Mask
 from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.checks import Expectation
 from siftcast.core.spec.source import Columns
-from siftcast.quality.suite import Check, Suite, expect
+from siftcast.quality.checks import Check
+from siftcast.quality.expectations import great_expectations
 
 
-def own_suites(rows: pd.DataFrame, columns: Columns, listed: tuple[Expectation, ...]) -> list[tuple[Mask, Suite]]:
-    """Suites of the listed expectations, each with the rows that it sees.
+def own_checks(rows: pd.DataFrame, columns: Columns, listed: tuple[Expectation, ...]) -> Iterator[Check]:
+    """The listed expectations, which Great Expectations always evaluates.
 
     Those about the target do not see the rows after its last value, which only announce known-ahead columns.
     """
     if not listed or rows.empty:
-        return []
-    table = _by_source_names(rows, columns)
-    groups: dict[bool, list[Check]] = {}
-    for own in listed:
-        check = _as_check(own, table)
-        groups.setdefault(own.settings.get("column") in (columns.target, "value"), []).append(check)
+        return
+    table, expect = _by_source_names(rows, columns), great_expectations()
     happened = (rows["time"] <= rows["time"].where(rows["value"].notna()).max()).to_numpy()
-    seen = {True: happened, False: np.ones(len(rows), bool)}
-    return [(seen[on_target], Suite(table[seen[on_target]], checks, "table")) for on_target, checks in groups.items()]
+    for own in listed:
+        column = own.settings.get("column")
+        seen = happened if column in (columns.target, "value") else np.ones(len(rows), bool)
+        faults = expect.faults(table[seen], own.expect, **_settings(own, table))
+        if not isinstance(faults, bool):
+            faults = np.isin(np.arange(len(rows)), np.flatnonzero(seen)[faults])
+        written = ", ".join(f"{key}={value}" for key, value in own.settings.items())
+        yield Check(f"{own.expect}({column or ''})", own.action, faults, f"fails {own.expect}({written})")
 
 
 def _by_source_names(rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
@@ -40,17 +43,14 @@ def _by_source_names(rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     return pd.DataFrame(table | {name: plain[REGRESSOR + name] for name in (*columns.known, *columns.past)})
 
 
-def _as_check(own: Expectation, table: pd.DataFrame) -> Check:
+def _settings(own: Expectation, table: pd.DataFrame) -> dict[str, Any]:
     settings: dict[str, Any] = dict(own.settings)
     column = settings.get("column")
     if column is not None and column not in list(table.columns):
         raise UsageError(f"{own.expect} names the column '{column}'; the job has {', '.join(table.columns)}.")
     if column in list(table.select_dtypes("datetimetz")):
         settings |= {key: _as_time(settings[key]) for key in ("min_value", "max_value") if settings.get(key)}
-    written = ", ".join(f"{key}={value}" for key, value in own.settings.items())
-    return Check(
-        f"{own.expect}({column or ''})", own.action, expect(own.expect, **settings), f"fails {own.expect}({written})"
-    )
+    return settings
 
 
 def _as_time(setting: object) -> pd.Timestamp:

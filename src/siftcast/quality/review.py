@@ -1,6 +1,7 @@
-"""Apply results to a pull's rows, and keep the findings and the rows that were set aside."""
+"""Apply checks to a pull's rows, and keep the findings and the rows that were set aside."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,13 @@ from siftcast.core.arrays import Mask
 from siftcast.core.data.intake.findings import Finding, Memory
 from siftcast.core.data.intake.pull import no_cells
 from siftcast.core.limits import MAX_LISTED_ROWS
-from siftcast.quality.suite import Result, Suite, Suites
+from siftcast.quality.checks import Check
 from siftcast.quality.tally import Tally, bad_share
 
 
 @dataclass
 class Review:
-    """The account of one pull."""
+    """What the checks have found in one pull so far."""
 
     memory: Memory | None
     newest: pd.Timestamp | None = None  # the last time with a target in the pull
@@ -24,15 +25,16 @@ class Review:
     set_aside_count: int = 0
     _listed: list[pd.DataFrame] = field(default_factory=list)
     _tallies: list[Tally] = field(default_factory=list)
-    _suites: Suites = field(default_factory=Suites)
 
-    def judge(self, suite: Suite) -> None:
+    def judge(self, checks: Iterable[Check]) -> None:
         """Record checks of the pull as a whole."""
-        for result in self._suites.run(suite):
-            self._record(result, passed=result.passed, count=0, message=result.check.reason)
+        for check in checks:
+            # Where a failure names no rows, none can be set aside, so the pull cannot be trusted.
+            action = "reject" if check.action == "set_aside" and check.faults else check.action
+            self._record(replace(check, action=action), passed=not check.faults, count=0, message=check.reason)
 
     def sift(
-        self, rows: pd.DataFrame, suite: Suite, due: Mask | None = None, cells: pd.DataFrame | None = None
+        self, rows: pd.DataFrame, checks: Iterable[Check], due: Mask | None = None, cells: pd.DataFrame | None = None
     ) -> Mask:
         """Record checks of ``rows``, and return those to keep.
 
@@ -41,16 +43,18 @@ class Review:
         keep = np.ones(len(rows), bool)
         tally = Tally.of(rows, keep.copy() if due is None else due, self.memory, self.newest)
         self._tallies.append(tally)
-        for result in self._suites.run(suite):
-            check = result.check
-            if result.rows is None:
-                self._record(result, passed=result.passed, count=0, message=check.reason)
+        for check in checks:
+            if not isinstance(check.faults, np.ndarray):
+                self.judge([check])
                 continue
-            faulty = result.rows[keep[result.rows]]  # a row is set aside for its first fault only
+            faulty = np.flatnonzero(check.faults & keep)  # a row is set aside for its first fault only
+            if not len(faulty):
+                self._record(check, passed=True, count=0, message="")
+                continue
             self.counts[check.name] = len(faulty)
             listed = _as_received(rows.iloc[faulty[-MAX_LISTED_ROWS:]], no_cells() if cells is None else cells)
-            news = len(faulty) > 0 if check.action == "reject" else tally.is_news(check.name, faulty)
-            self._record(result, not news, len(faulty), _message(result, listed, len(faulty)))
+            news = check.action == "reject" or tally.is_news(check.name, faulty)
+            self._record(check, not news, len(faulty), _message(check, listed, len(faulty)))
             if check.action == "set_aside":
                 keep[faulty] = False
                 tally.set_aside(check.name, faulty)
@@ -77,14 +81,11 @@ class Review:
         nothing = pd.DataFrame(columns=["series", "time", "value", "moment", "reason"], dtype="str")
         return pd.concat(self._listed, ignore_index=True).tail(MAX_LISTED_ROWS) if self._listed else nothing
 
-    def _record(self, result: Result, passed: bool, count: int, message: str) -> None:
-        check = result.check
-        # Where a failure names no rows, none can be set aside, so the pull cannot be trusted.
-        action = "reject" if check.action == "set_aside" and not result.passed and result.rows is None else check.action
+    def _record(self, check: Check, passed: bool, count: int, message: str) -> None:
         if check.name not in self.findings or (self.findings[check.name].passed and not passed):
             self.findings[check.name] = Finding(
                 check=check.name,
-                action=action,
+                action=check.action,
                 passed=passed,
                 count=count,
                 message="" if passed and not count else _as_sentence(message),
@@ -96,13 +97,11 @@ def _as_sentence(text: str) -> str:
     return text[:1].upper() + text[1:].rstrip(".") + "."
 
 
-def _message(result: Result, listed: pd.DataFrame, count: int) -> str:
-    if not count:
-        return ""
+def _message(check: Check, listed: pd.DataFrame, count: int) -> str:
     example = listed.iloc[-1].fillna("")
     where = f"'{example['series'][:60]}' at {example['time'][:60] or 'no time'}: {example['value'][:60] or 'empty'}"
     rows = f"1 row ({where})" if count == 1 else f"{count:,} rows (such as {where})"
-    return f"{rows}{' set aside' if result.check.action == 'set_aside' else ''}: {result.check.reason}"
+    return f"{rows}{' set aside' if check.action == 'set_aside' else ''}: {check.reason}"
 
 
 def _as_received(rows: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""What share of a pull's news is bad.
+"""What share of a pull's new rows is bad.
 
 A whole file brings all its old rows again each night. Measured against those, a ruined night would look harmless, and
 an old bad row would be reported for ever. So rows dated after the last pull's are counted apart from the rest, and
@@ -20,7 +20,7 @@ FEW = 3  # once a job is running, so few bad rows beside good ones never reject 
 
 @dataclass
 class Tally:
-    """The account of one suite's rows."""
+    """The bad rows that one round of checks found."""
 
     tolerated: dict[str, int]
     due: Mask  # rows after ``as_of`` decide nothing
@@ -65,7 +65,7 @@ class Tally:
 
 
 def bad_share(tallies: Sequence[Tally], changed: int, first_run: bool) -> float:
-    """The worse of the two shares, over suites applied in turn. ``changed`` counts good values unlike those stored."""
+    """The worse of the two shares, over rounds of checks applied in turn. ``changed`` counts good values unlike those stored."""
     fresh, old = np.round(1 - np.prod([1 - np.array(tally.shares(changed)) for tally in tallies], axis=0), 9)
     fresh_counts = first_run or fresh == 1 or sum(tally.fresh_bad + tally.undated_bad for tally in tallies) > FEW
     old_counts = sum(tally.old_bad for tally in tallies) > FEW

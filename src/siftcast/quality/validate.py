@@ -7,8 +7,9 @@ import pandas as pd
 
 from siftcast.core.data.intake.feeds import Feed, examine
 from siftcast.core.data.intake.findings import Context, Finding, Memory, Validation
+from siftcast.core.data.intake.inputs import examine_inputs
 from siftcast.core.data.intake.observations import observe, select
-from siftcast.core.data.intake.pull import Pull
+from siftcast.core.data.intake.pull import REGRESSOR, Pull
 from siftcast.core.data.intake.visible import Visible, visible_rows
 from siftcast.core.errors import DataRejected
 from siftcast.core.limits import MAX_ROWS, MAX_SERIES, check_limit
@@ -17,15 +18,23 @@ from siftcast.core.time.calendar import Calendar
 from siftcast.core.time.timeline import settle_grid, settle_opening
 from siftcast.core.time.zones import Clock, zone_of
 from siftcast.quality import checks
-from siftcast.quality.own import own_suites
+from siftcast.quality.expectations import Evaluator, Pandas, great_expectations
+from siftcast.quality.own import own_checks
 from siftcast.quality.review import Review
 
 
-def validate(pull: Pull, task: Task, context: Context, as_of: datetime) -> Validation:
-    """Bad data never raises: it is set aside, or the result carries a rejection."""
+def validate(
+    pull: Pull, task: Task, context: Context, as_of: datetime, *, live: bool = False, one_off: bool = False
+) -> Validation:
+    """Bad data never raises: it is set aside, or the result carries a rejection.
+
+    ``live`` says that ``as_of`` is the present. Great Expectations takes seconds to import, which a ``one_off``
+    forecast and a pull without rows are spared.
+    """
+    expect = Pandas() if one_off or pull.frame.empty else great_expectations()
     memory = context.memory
     zone = task.timezone or (memory.zone if memory else None) or zone_of(pull.frame["time"])
-    clock, review = Clock.at(as_of, zone), Review(memory)
+    clock, review = Clock.at(as_of, zone, live), Review(memory)
     accepted = pull.frame.iloc[:0].assign(series=pd.Categorical([], pd.Index([], dtype="str")))
     hidden = 0
     try:
@@ -33,7 +42,7 @@ def validate(pull: Pull, task: Task, context: Context, as_of: datetime) -> Valid
         check_limit(len(pull.frame["series"].cat.categories), MAX_SERIES, "series", "check the id column")
         visible = visible_rows(pull, task, clock, memory)
         review.newest, hidden = visible.newest, visible.hidden
-        accepted, memory = _review(visible, pull, task, context, clock, review)
+        accepted, memory = _review(visible, pull, task, context, clock, review, expect)
     except DataRejected as refusal:
         if not review.rejection:
             review.findings["shape"] = Finding(check="shape", action="reject", passed=False, message=str(refusal))
@@ -44,43 +53,43 @@ def validate(pull: Pull, task: Task, context: Context, as_of: datetime) -> Valid
 
 
 def _review(
-    visible: Visible, pull: Pull, task: Task, context: Context, clock: Clock, review: Review
+    visible: Visible, pull: Pull, task: Task, context: Context, clock: Clock, review: Review, expect: Evaluator
 ) -> tuple[pd.DataFrame, Memory]:
     """The accepted rows, and what to remember."""
-    review.judge(checks.column_suite(pull, task))
-    rows = _sift_rows(visible, pull, task, review)
+    review.judge(checks.column_checks(pull, task, expect))
+    rows, ids = visible.rows, visible.rows["series"].cat.categories
+    bad_ids = checks.unusable_ids(ids, expect)
+    row_checks = checks.row_checks(visible, pull, task, bad_ids, expect)
+    rows = select(rows, review.sift(rows, row_checks, visible.due, pull.unreadable))
+    if task.checks.expectations:
+        rows = select(rows, review.sift(rows, own_checks(rows, pull.columns, task.checks.expectations)))
     if context.memory is None and rows["value"].isna().all():
-        _judge_size(rows, 0, task, review)
+        _judge_size(rows, 0, task, review, expect)
 
     grid = settle_grid(rows, task, context, clock.zone)
-    rows, conflicts, unfinished = observe(rows, task, grid, clock, pull.since)
+    rows, _, unfinished = observe(rows, task, grid, clock, pull.since)
     if context.memory is None and unfinished and rows["value"].isna().all():
         raise DataRejected(f"No {grid.name} is finished yet. Add more history, or set a finer frequency.")
     calendar = settle_opening(grid, rows, task, context)
     whole = pull.since is None and not pull.unchanged
-    feed = examine(rows, visible.missing, task, calendar, context, clock, whole)
-    suite = checks.observation_suite(rows, conflicts, task, calendar, feed)
-    rows = select(rows, review.sift(rows, suite))
+    feed = examine(rows, task, calendar, context, clock, whole)
+    inputs = examine_inputs(rows, task, calendar, context)
+    holding = {name: found for name, found in inputs.items() if found.changes and task.checks.unit_change == "set_aside"}
+    rows = rows.assign(**{REGRESSOR + name: rows[REGRESSOR + name].mask(found.held) for name, found in holding.items()})
+    rows = select(rows, review.sift(rows, checks.observation_checks(rows, task, calendar, feed, expect)))
 
-    review.judge(checks.feed_suite(feed, task, calendar))
-    _judge_size(rows, feed.changed, task, review)
+    review.judge([*checks.input_checks(inputs, task), *checks.feed_checks(feed, visible, task, calendar, expect)])
+    _judge_size(rows, feed.changed, task, review, expect)
     memory = _remember(rows, visible, calendar, feed, task, review)
-    return _as_accepted(rows), memory.model_copy(update={"zone": clock.zone})
+    held_inputs = {name: found.changes for name, found in holding.items()}
+    return _as_accepted(rows, ids[bad_ids]), memory.model_copy(update={"zone": clock.zone, "held_inputs": held_inputs})
 
 
-def _sift_rows(visible: Visible, pull: Pull, task: Task, review: Review) -> pd.DataFrame:
-    rows = visible.rows
-    rows = select(rows, review.sift(rows, checks.row_suite(visible, pull, task), visible.due, pull.unreadable))
-    keep = np.ones(len(rows), bool)
-    for seen, suite in own_suites(rows, pull.columns, task.checks.expectations):
-        keep[seen] &= review.sift(select(rows, seen), suite)
-    return select(rows, keep)
-
-
-def _judge_size(rows: pd.DataFrame, changed: int, task: Task, review: Review) -> None:
+def _judge_size(rows: pd.DataFrame, changed: int, task: Task, review: Review, expect: Evaluator) -> None:
     """The last check, after which any rejection takes effect."""
-    values = int(rows["value"].count())
-    review.judge(checks.size_suite(values, review.bad_share(changed), review.worst, task, review.memory is None))
+    review.judge([checks.share_check(review.bad_share(changed), review.worst, task)])
+    if review.memory is None:
+        review.judge([checks.first_pull_check(rows, expect)])
     if review.rejection:
         raise DataRejected(review.rejection)
 
@@ -104,9 +113,8 @@ def _remember(
     )
 
 
-def _as_accepted(rows: pd.DataFrame) -> pd.DataFrame:
-    ids = rows["series"].cat.categories
-    rows = rows.assign(series=rows["series"].cat.remove_categories(ids[~checks.usable_ids(ids)]))
+def _as_accepted(rows: pd.DataFrame, bad_ids: pd.Index) -> pd.DataFrame:
+    rows = rows.assign(series=rows["series"].cat.remove_categories(bad_ids))
     if "instant" in rows:
         rows = rows.assign(time=rows["instant"]).drop(columns="instant")
     return rows.reset_index(drop=True)

@@ -35,6 +35,11 @@ def seasonal_median(values: Floats, season: int) -> Floats:
     return np.tile(np.where(np.isnan(by_place), median(values)[:, None], by_place), cycles)[:, :width]
 
 
+def log_size(values: Floats) -> Floats:
+    """The logarithm of each value's size. A zero becomes a gap."""
+    return np.log(np.abs(np.where(values == 0, np.nan, values)))
+
+
 def grain_of(values: Floats) -> Floats:
     """The power of ten that each row's values are rounded to, or 0."""
     grain = np.zeros(len(values))

@@ -10,7 +10,7 @@ import pandas as pd
 from siftcast.core.arrays import Mask
 from siftcast.core.time.calendar import DAY, Calendar, micros
 
-EASTERNMOST = pd.Timedelta(hours=14)
+EASTERNMOST, WESTERNMOST = pd.Timedelta(hours=14), pd.Timedelta(hours=12)
 _CONVERTIBLE = np.array(["0002-01-01", "9998-12-31"], "datetime64[us]")  # a zone's offset must not leave the calendar
 
 
@@ -20,25 +20,28 @@ class Clock:
 
     zone: str | None
     now: pd.Timestamp  # wall clock; UTC where the zone is not known
-    visible_until: pd.Timestamp  # wall clock
-    instant: pd.Timestamp | None
+    instant: pd.Timestamp | None  # None where ``as_of`` is itself a time on the data's clock
+    live: bool = False  # ``as_of`` is the present, so the source cannot hold real values from after it
 
     @classmethod
-    def at(cls, as_of: datetime, zone: str | None) -> Self:
+    def at(cls, as_of: datetime, zone: str | None, live: bool = False) -> Self:
         time = pd.Timestamp(as_of)
         if zone:
             time = time.tz_convert(zone) if time.tz else time.tz_localize(zone, True, "shift_forward")
-            return cls(zone, time.tz_localize(None), time.tz_localize(None), time)
-        if time.tz:
-            return cls(None, time.tz_convert(None), time.tz_convert(None) + EASTERNMOST, None)
-        return cls(None, time, time, None)
+            return cls(zone, time.tz_localize(None), time, live)
+        return cls(None, time.tz_convert(None), time, live) if time.tz else cls(None, time, None, live)
+
+    @property
+    def zone_unknown(self) -> bool:
+        """Whether ``now`` may be hours away from the data's own clock."""
+        return self.zone is None and self.instant is not None
 
     def wall(self, time: pd.Timestamp) -> int:
         """A time as wall-clock microseconds."""
         return int(micros(pd.DatetimeIndex([time.tz_convert(self.zone) if time.tz else time]).tz_localize(None))[0])
 
     def is_later(self, rows: pd.DataFrame) -> Mask:
-        later = rows["instant"] > self.instant if "instant" in rows else rows["time"] > self.visible_until
+        later = rows["instant"] > self.instant if "instant" in rows else rows["time"] > self.now
         return later.to_numpy(bool)
 
 

@@ -28,7 +28,6 @@ class Feed:
     changed: int  # recent values that are new or corrected
     volume: float
     coverage: float
-    missing: float
     collapsed: pd.Index
     changes: dict[str, UnitChange]
     held: Mask  # the rows in a changed unit
@@ -37,21 +36,18 @@ class Feed:
 
 
 def examine(
-    rows: pd.DataFrame, missing: float, task: Task, calendar: Calendar, context: Context, clock: Clock, whole: bool
+    rows: pd.DataFrame, task: Task, calendar: Calendar, context: Context, clock: Clock, whole: bool
 ) -> Feed:
     """Measure observations against the recent history. ``whole`` says that they are all that the source has."""
     recent, memory, settings = Recent.of(rows, calendar, context), context.memory, task.checks
-    changes = {} if settings.unit_change == "ignore" else unit_changes(recent, memory.held if memory else {})
-    if accepted := settings.accept_unit_change:
-        changes = {name: change for name, change in changes.items() if change.since.date() > accepted}
-    held, changes = held_rows(rows, changes)
+    held, changes = held_rows(rows, unit_changes(recent, memory.held if memory else {}), settings)
     frozen = frozen_series(recent, memory.frozen if memory else {})
     frozen = frozen.iloc[:0] if settings.frozen == "ignore" else frozen
     stuck = np.zeros(len(rows), bool)
     if len(frozen):
         since = frozen["since"].reindex(rows["series"].cat.categories).to_numpy()
         stuck = rows["time"].to_numpy() > since[rows["series"].cat.codes]
-    newest = recent.start + recent.pulled.shape[1] - 1
+    newest = recent.start + recent.observed - 1
     now, *stored = calendar.periods(pd.DatetimeIndex([clock.now, *([memory.newest] if memory else [])]))
     volume, coverage = (0, 1) if whole and rows.empty else volume_and_coverage(recent, whole)
     return Feed(
@@ -61,7 +57,6 @@ def examine(
         changed=int(recent.changed[~recent.ids.isin(changes)].sum()) if memory and context.recent else 0,
         volume=volume,
         coverage=coverage,
-        missing=missing,
         collapsed=collapsed_series(recent).difference(list(changes)),
         changes=changes,
         held=held,

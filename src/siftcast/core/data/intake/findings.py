@@ -35,6 +35,8 @@ class UnitChange(BaseModel):
     restated: bool = False  # earlier values were sent again in the new unit too
     factor: float
     threshold: float
+    offset: float = 0  # added after the factor, in a change of temperature scale
+    scales: str = ""  # such as "Celsius to Fahrenheit"
 
 
 class Memory(BaseModel):
@@ -51,6 +53,7 @@ class Memory(BaseModel):
     tolerated: dict[str, int] = Field(default_factory=dict)  # each check's bad rows in the last pull that passed
     refused_until: NaiveDatetime | None = None  # the newest time in the last pull, if that was rejected
     held: dict[str, UnitChange] = Field(default_factory=dict)
+    held_inputs: dict[str, dict[str, UnitChange]] = Field(default_factory=dict)  # by regressor, and then by series
     frozen: dict[str, float] = Field(default_factory=dict)  # the value that each stuck series repeats
 
 

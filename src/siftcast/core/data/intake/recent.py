@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Mask
+from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.data.gappy import count_known
 from siftcast.core.data.history import History, periods_to_check
 from siftcast.core.data.intake.findings import Context
 from siftcast.core.data.intake.observations import select
@@ -26,28 +27,29 @@ class Recent:
     start: int
     stored: Floats
     pulled: Floats
+    ahead: int = 0  # columns after the newest target
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, calendar: Calendar, context: Context) -> Self:
-        """``rows`` are observations with wall-clock times. On a first run, at least one has a value."""
+    def of(cls, rows: pd.DataFrame, calendar: Calendar, context: Context, name: str = "value", ahead: int = 0) -> Self:
+        """One column of observations with wall-clock times. On a first run, at least one row has a target."""
         ids = rows["series"].cat.categories
-        valued = rows["value"].notna()
-        ends = [rows["time"].where(valued).max(), *([context.memory.newest] if context.memory else [])]
+        ends = [rows["time"].where(rows["value"].notna()).max(), *([context.memory.newest] if context.memory else [])]
         periods, width = calendar.periods(pd.DatetimeIndex(ends).dropna()), periods_to_check(calendar)
         stop = int(periods.max()) + 1
         start = max(int(periods[-1]) + 1 - width, stop - max(2 * width, _MAX_CELLS // max(len(ids), 1)))
-        first_time = calendar.local(np.array([start - 1]))[0]
-        tail = select(rows[["series", "time", "value"]], (valued & (rows["time"] > first_time)).to_numpy())
+        stop += ahead
+        low, high = calendar.local(np.array([start - 1, stop]))
+        tail = select(rows[["series", "time", name]], (rows["time"].between(low, high) & rows[name].notna()).to_numpy())
         wall_clock = calendar.model_copy(update={"zone": None})
-        pulled = History.from_frame(tail).on_grid("value", wall_clock, np.arange(len(ids)), start, stop)
+        pulled = History.from_frame(tail).on_grid(name, wall_clock, np.arange(len(ids)), start, stop)
         if context.recent is None:
-            return cls(ids, calendar, start, np.full(pulled.shape, np.nan), pulled)
+            return cls(ids, calendar, start, np.full(pulled.shape, np.nan), pulled, ahead)
         known = pd.Index(context.recent.ids, dtype="str")
         ids = ids.append(known[~known.isin(ids)])
         stored = np.full((len(ids), stop - start), np.nan)
-        stored[ids.get_indexer(known)] = context.recent.on_grid("value", calendar, np.arange(len(known)), start, stop)
+        stored[ids.get_indexer(known)] = context.recent.on_grid(name, calendar, np.arange(len(known)), start, stop)
         pulled = np.pad(pulled, ((0, len(ids) - len(pulled)), (0, 0)), constant_values=np.nan)
-        return cls(ids, calendar, start, stored, pulled)
+        return cls(ids, calendar, start, stored, pulled, ahead)
 
     @cached_property
     def merged(self) -> Floats:
@@ -59,5 +61,19 @@ class Recent:
         """The cells that the pull adds or corrects."""
         return np.asarray(~np.isnan(self.pulled) & (self.pulled != self.stored))
 
-    def time(self, column: int) -> pd.Timestamp:
-        return self.calendar.local(np.array([self.start + column]))[0]
+    @cached_property
+    def times(self) -> list[pd.Timestamp]:
+        return list(self.calendar.local(self.start + np.arange(self.pulled.shape[1])))
+
+    @property
+    def observed(self) -> int:
+        """The number of columns up to the newest target."""
+        return int(self.pulled.shape[1]) - self.ahead
+
+    def before_and_after(self, rows: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
+        """The values to trust, and those to judge by them. With too few stored, the newest third is judged."""
+        stored, pulled = self.stored[rows], self.pulled[rows]
+        unstored = (count_known(stored) < ENOUGH)[:, None]
+        newest = np.arange(stored.shape[1]) >= self.observed * 2 // 3
+        before = np.where(unstored, np.where(newest, np.nan, pulled), stored)
+        return before, np.where(self.changed[rows] & (newest | ~unstored), pulled, np.nan)

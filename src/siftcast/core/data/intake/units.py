@@ -1,14 +1,16 @@
 """Notice a feed that has changed its unit, such as from euros to cents."""
 
 from collections.abc import Mapping
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.data.gappy import count_known, last_known, median, rank_from_end, seasonal_median
+from siftcast.core.data.gappy import count_known, last_known, log_size, median, rank_from_end, seasonal_median
 from siftcast.core.data.intake.findings import UnitChange
 from siftcast.core.data.intake.recent import ENOUGH, Recent
+from siftcast.core.spec.checks import Checks
 
 UNIT_FACTORS = np.array([1e-6, 1e-3, 1e-2, 1e2, 1e3, 1e6])
 
@@ -18,24 +20,18 @@ def unit_changes(recent: Recent, earlier: Mapping[str, UnitChange]) -> dict[str,
     sizes = np.abs(np.concatenate([recent.stored, recent.pulled], axis=1))
     sizes[sizes == 0] = np.nan
     wide = np.flatnonzero(np.fmax.reduce(sizes, axis=1) > 30 * np.fmin.reduce(sizes, axis=1))
-    stored, pulled, new = recent.stored[wide], recent.pulled[wide], recent.changed[wide]
-
-    # With nothing stored, the newest third of the window is judged against the rest.
-    unstored = count_known(stored) < ENOUGH
-    newest_third = np.arange(stored.shape[1]) >= stored.shape[1] * 2 // 3
-    before = np.where(unstored[:, None], np.where(newest_third, np.nan, pulled), stored)
-    after = np.where(new & (newest_third | ~unstored[:, None]), pulled, np.nan)
+    before, after = recent.before_and_after(wide)
 
     found = {}
     reporting = int((recent.changed & (recent.pulled != 0)).any(axis=1).sum())
     jumps = _jumps(before, after, recent.calendar.short_season, reporting)
     for row, column, factor, threshold in zip(*jumps, strict=True):
         restated = not (np.abs(before[row, :column]) > 0).any()
-        change = UnitChange(since=recent.time(column), restated=restated, factor=factor, threshold=threshold)
+        change = UnitChange(since=recent.times[column], restated=restated, factor=factor, threshold=threshold)
         found[recent.ids[wide[row]]] = change
     settled = count_known(recent.stored) >= ENOUGH
     for name, row in zip(earlier, recent.ids.get_indexer(pd.Index(list(earlier), dtype="str")), strict=True):
-        if row < 0 or not settled[row] or earlier[name].since <= recent.time(0):
+        if row < 0 or not settled[row] or earlier[name].since <= recent.times[0]:
             found[name] = earlier[name]
     return found
 
@@ -45,7 +41,7 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
 
     ``reporting`` counts the series with a new value other than zero, among which these were picked.
     """
-    old, new = _log_size(before), _log_size(after)
+    old, new = log_size(before), log_size(after)
     leap = np.abs(new - last_known(old)[:, None])
     rows = np.flatnonzero((leap > np.log(10)).any(axis=1))
     before, after, old, new, leap = before[rows], after[rows], old[rows], new[rows], leap[rows]
@@ -68,13 +64,13 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     tolerance = np.minimum(slack + 3 * noise / np.sqrt(np.maximum(count, 1)), np.where(up, 0.9, 0.25))
     in_shape = (np.abs(misses) < (0.05 + slack + 4 * noise)[:, None]).sum(axis=1) >= 0.8 * count
     steady = (count_known(old) >= np.maximum(ENOUGH, 0.8 * count_known(before))) & (noise < np.where(up, 0.8, 0.3))
-    # A unit changes in one step, where growth takes several. A series with spikes of its own proves nothing by one more.
+    # A unit changes in one step, where growth takes several. In a series that has spikes, one more proves nothing.
     abrupt = step / np.log(factors) > 2 / 3
     spiky = (np.fmax.reduce(np.abs(residuals), axis=1) > np.log(5)) & (count < 3) & (factors == 100)
     exact = steady & abrupt & ~spiky & in_shape
     exact &= (np.abs(median(misses)) < tolerance) & (up | ~_may_be_real(before, after))
 
-    # Series too erratic to tell alone are told by most of the fleet rising with them.
+    # Series too erratic to tell alone are told by most of the others rising with them.
     risen = up & (count > 0) & (step > np.log(10))
     if risen.sum() >= max(ENOUGH, reporting / 2):
         common = np.median(rises[risen], keepdims=True)
@@ -104,17 +100,23 @@ def _may_be_real(before: Floats, after: Floats) -> Mask:
     return np.asarray(whole | ((after == 0).any(axis=1) & ~(before == 0).any(axis=1)))
 
 
-def held_rows(rows: pd.DataFrame, changes: Mapping[str, UnitChange]) -> tuple[Mask, dict[str, UnitChange]]:
-    """The rows in a changed unit, and the changes that the next cycle must still know of."""
-    held = np.zeros(len(rows), bool)
-    if not changes:
+def held_rows(
+    rows: pd.DataFrame, changes: Mapping[str, UnitChange], settings: Checks, column: str = "value"
+) -> tuple[Mask, dict[str, UnitChange]]:
+    """The rows in a changed unit that the job has not accepted, and the changes that the next cycle must know of."""
+    held, accepted = np.zeros(len(rows), bool), settings.accept_unit_change or date.min
+    changes = {name: change for name, change in changes.items() if change.since.date() > accepted}
+    if not changes or settings.unit_change == "ignore":
         return held, {}
-    places = np.flatnonzero(rows["series"].isin(changes) & (rows["value"].abs() > 0))
+    shifted = rows["series"].isin([name for name, change in changes.items() if change.offset])
+    values = rows[column].where(shifted, rows[column].abs().replace(0, np.nan))  # a factor leaves a zero as it is
+    places = np.flatnonzero(rows["series"].isin(changes) & values.notna())
     suspects = rows.iloc[places].astype({"series": "str"})
     table = pd.DataFrame.from_dict({name: dict(change) for name, change in changes.items()}, "index")
     facts = table.astype({"until": "datetime64[us]"}).loc[suspects["series"]].set_axis(suspects.index)
     within = (facts["restated"] | (suspects["time"] >= facts["since"])) & ~(suspects["time"] > facts["until"])
-    held[places] = within & ((suspects["value"].abs() > facts["threshold"]) == (facts["factor"] > 1))
+    rose = (facts["offset"] > 0) | ((facts["offset"] == 0) & (facts["factor"] > 1))
+    held[places] = within & ((values.iloc[places] > facts["threshold"]) == rose)
 
     last_held = suspects[held[places]].groupby("series")["time"].max()
     last_seen = suspects.groupby("series")["time"].max()
@@ -123,7 +125,3 @@ def held_rows(rows: pd.DataFrame, changes: Mapping[str, UnitChange]) -> tuple[Ma
         ended = time.to_pydatetime() if time < last_seen[str(name)] else None
         still[str(name)] = changes[str(name)].model_copy(update={"until": ended})
     return held, still
-
-
-def _log_size(values: Floats) -> Floats:
-    return np.log(np.abs(np.where(values == 0, np.nan, values)))

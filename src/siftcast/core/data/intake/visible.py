@@ -12,7 +12,7 @@ from siftcast.core.data.intake.pull import Pull
 from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import distinct, micros
 from siftcast.core.time.strays import NEAR, plausible_span
-from siftcast.core.time.zones import Clock, on_wall_clock
+from siftcast.core.time.zones import EASTERNMOST, WESTERNMOST, Clock, on_wall_clock
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Visible:
     due: Mask  # the rows dated up to ``as_of``, or not dated
     span: tuple[int, int]  # a time outside this is a stray
     newest: pd.Timestamp | None  # of the rows that are due and have a target, good or bad
-    missing: float  # the share of new rows, up to that time, with an empty target
+    new_targets: pd.Series[float]  # of the new rows up to that time, but for the unreadable
     hidden: int  # targets dated after ``as_of``
 
 
 def visible_rows(pull: Pull, task: Task, clock: Clock, memory: Memory | None) -> Visible:
     """Hide what is after ``as_of``, but for stray dates, which must be reported. Drop rows that say nothing."""
     rows = on_wall_clock(pull.frame, clock.zone, within_days=bool(memory and memory.calendar.zone))
-    later, wall = clock.is_later(rows), wall_of(rows)
+    later, wall = _later(rows, clock), wall_of(rows)
     garbled = np.zeros(len(rows), bool)
     garbled[pull.unreadable["row"][pull.unreadable["column"] == "value"]] = True
     told = rows["value"].notna().to_numpy() | garbled
@@ -45,13 +45,30 @@ def visible_rows(pull: Pull, task: Task, clock: Clock, memory: Memory | None) ->
     shown = withhold(rows, to_hide, known_columns(task))
     keep = has_data(shown) | (garbled & ~to_hide)
     recent = (wall > (trusted[1] if trusted else span[0])) & (wall <= times.max(initial=span[0]))
-    missing = float((recent & ~told).sum() / max(recent.sum(), 1))
     seen = np.bincount(rows["series"].cat.codes.to_numpy()[keep | ~later] + 1, minlength=1)[1:]
     shown = select(shown, keep)
     unseen = shown["series"].cat.categories.delete(np.flatnonzero(seen))
     if len(unseen):
         shown = shown.assign(series=shown["series"].cat.remove_categories(unseen))
-    return Visible(shown, ~later[keep], span, newest, missing, int((told & to_hide).sum()))
+    return Visible(shown, ~later[keep], span, newest, rows["value"][recent & ~garbled], int((told & to_hide).sum()))
+
+
+def _later(rows: pd.DataFrame, clock: Clock) -> Mask:
+    """The rows dated after ``as_of``. Times without a zone count as UTC, unless the rows show that they are not."""
+    later = clock.is_later(rows)
+    if not clock.zone_unknown or not later.any():
+        return later
+    times, values = rows["time"], rows["value"]
+    ahead = later & values.notna() & (times < clock.now + pd.Timedelta(NEAR, "us"))
+    if not ahead.any():
+        return later
+    last = times[ahead].max()
+    if not values[ahead].any():
+        # Zeros hold the place of what is still to come. West of UTC, they begin before ``as_of``.
+        return np.asarray(times > max(clock.now - WESTERNMOST, times[~later & (values.abs() > 0)].max()))
+    if clock.live and last <= clock.now + EASTERNMOST and values[times == last].any():
+        return np.asarray(times > last)  # east of UTC, what has just happened is dated after now
+    return later
 
 
 def _span(times: Ints, others: Ints, trusted: tuple[int, ...], clock: Clock) -> tuple[int, int]:
