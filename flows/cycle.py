@@ -8,11 +8,13 @@ from siftcast.core.data.intake.pull import Pull
 from siftcast.core.errors import DataRejected, SiftcastError
 from siftcast.core.spec.job import Job
 from siftcast.store.database import Database
+from siftcast.store.plans import overrides_changed
 from siftcast.store.recipes import SearchOutcome
 from siftcast.store.runs import Outcome, Run, end_run
 from siftcast.tasks.drift import check_drift
 from siftcast.tasks.features import refresh_features
 from siftcast.tasks.finish import finish
+from siftcast.tasks.overrides import pull_overrides
 from siftcast.tasks.publish import publish
 from siftcast.tasks.pull import pull
 from siftcast.tasks.retrain import retrain
@@ -49,7 +51,9 @@ def run_cycle(
 
 
 def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
-    if not validate(host, run, read(host, run), requested):
+    has_news = validate(host, run, read(host, run), requested)
+    overrides = pull_overrides(host, run) if run.job.overrides else ()
+    if not (has_news or overrides_changed(run, overrides)):
         return "no_new_data"
     job_state, dataset = refresh_features(host, run)
     review = check_drift(host, run, job_state, dataset, requested)
@@ -69,7 +73,7 @@ def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
                 run.notes.append(searched)
                 host.log(searched)
         assert recipe, "a job's first recipe is always promoted"
-        publication = retrain(host, run, dataset, recipe, mapper)
+        publication = retrain(host, run, dataset, recipe, overrides, mapper)
     publish(host, run, review, searched, publication)
     return "published"
 

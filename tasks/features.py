@@ -2,6 +2,7 @@
 
 from siftcast.core.data.dataset import Dataset, build_dataset
 from siftcast.core.engine.forecast import history_needed
+from siftcast.core.planning.spans import check_totals
 from siftcast.store.intake import load_history
 from siftcast.store.recipes import JobState, load_job_state
 from siftcast.store.runs import Run
@@ -17,5 +18,6 @@ def refresh_features(host: Host, run: Run, whole: bool = False) -> tuple[JobStat
         periods = history_needed(recipe, job_state.calendar, job_state.series_count)
     history, memory = load_history(run, periods)
     dataset = build_dataset(history, run.job, memory)
+    check_totals(run.job.totals, dataset.panel)
     host.log(f"Loaded {dataset.panel.size:,} series of {dataset.panel.width:,} periods ({job_state.calendar.name})")
     return job_state, dataset

@@ -1,20 +1,29 @@
 """Fit the recipe to the newest data, and forecast."""
 
+from collections.abc import Sequence
+
 from siftcast.core.data.dataset import Dataset
-from siftcast.core.data.table import forecast_table
 from siftcast.core.engine.forecast import forecast
 from siftcast.core.engine.parallel import Mapper
 from siftcast.core.engine.recipe import Recipe
+from siftcast.core.planning.overrides import Override
+from siftcast.core.planning.plan import make_plan
+from siftcast.core.planning.spans import periods_under_way
 from siftcast.core.scoring import with_baseline
+from siftcast.store.intake import load_history
 from siftcast.store.publishing import Publication
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, step
 
 
 @step("retrain")
-def retrain(host: Host, run: Run, dataset: Dataset, recipe: Recipe, mapper: Mapper) -> Publication:
+def retrain(
+    host: Host, run: Run, dataset: Dataset, recipe: Recipe, overrides: Sequence[Override], mapper: Mapper
+) -> Publication:
     host.log(f"Retraining {recipe.label} on {len(recipe.variables)} variables")
     result = forecast(dataset.panel, recipe, mapper=mapper)
-    run.notes.extend(result.notes)
-    table = forecast_table(dataset.panel, result.values, run.job.horizon)
-    return Publication(with_baseline(table, dataset.panel), dataset.states_after(result.fallbacks))
+    totals = run.job.totals
+    history = load_history(run, periods_under_way(totals, dataset.panel.calendar))[0] if totals else None
+    plan = make_plan(dataset.panel, result.distribution, run.job, overrides, history)
+    run.notes.extend((*result.notes, *plan.notes))
+    return Publication(with_baseline(plan.forecasts, dataset.panel), dataset.states_after(result.fallbacks), plan)

@@ -12,16 +12,20 @@ from siftcast.core.data.dataset import Dataset, build_dataset
 from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Context, Validation
 from siftcast.core.data.intake.pull import Pull
-from siftcast.core.data.keys import keys_of
-from siftcast.core.data.table import forecast_table
+from siftcast.core.data.keys import keys_of, with_id_columns
 from siftcast.core.engine.forecast import forecast as retrain_and_predict
 from siftcast.core.engine.recipe import Recipe, Score
 from siftcast.core.engine.search import search
-from siftcast.core.errors import DataRejected
+from siftcast.core.errors import DataRejected, UsageError
+from siftcast.core.planning.overrides import Override
+from siftcast.core.planning.plan import make_plan
+from siftcast.core.planning.spans import check_totals
 from siftcast.core.spec.job import Task
 from siftcast.quality.validate import validate
+from siftcast.sources.overrides import read_overrides
 from siftcast.sources.pull import pull_frame
 from siftcast.sources.settings import read_as_of, split_settings
+from siftcast.sources.table import Table
 
 Names = str | int | Sequence[str | int] | None
 
@@ -33,6 +37,7 @@ class Prepared:
     validation: Validation
     history: History
     dataset: Dataset
+    id_columns: tuple[str, ...]
     in_future: int  # targets left out for being dated after now, where the caller named no ``as_of``
 
     @property
@@ -48,6 +53,7 @@ class Prepared:
 @dataclass(frozen=True)
 class Result:
     forecasts: pd.DataFrame
+    totals: pd.DataFrame | None
     states: pd.DataFrame
     recipe: Recipe
     leaderboard: tuple[Score, ...]
@@ -64,23 +70,67 @@ def forecast(
     known: Names = None,
     past: Names = None,
     as_of: datetime | str | None = None,
+    overrides: pd.DataFrame | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Forecast each series in ``frame`` for ``horizon`` periods.
 
     ``id``, ``time``, ``target``, ``known`` and ``past`` name columns, and are worked out where only one reading makes
     sense. Future values of known-ahead columns come as rows with an empty target. ``settings`` are the job file's
-    keys for modelling, checks and reading, such as ``aggregate="sum"`` or ``missing=-200``.
+    keys for modelling, checks and reading, such as ``aggregate="sum"`` or ``missing=-200``. ``overrides`` has
+    the id columns, ``from``, ``to``, and ``value`` or ``factor``.
 
     Returns the columns ``series, time, step, forecast, q05 ... q95``. Rows set aside and series that get no ordinary
     forecast are reported as warnings. A wrong call or unusable data raises ``ValueError``.
     """
-    task, reading = split_settings(horizon=horizon, id=id, time=time, target=target, known=known, past=past, **settings)
+    if settings.keys() & {"totals", "by", "over"}:
+        raise UsageError("totals come from siftcast.totals(frame, horizon, by=..., over=...); call that")
+    roles = {"id": id, "time": time, "target": target, "known": known, "past": past}
+    return as_text(from_frame(frame, horizon, as_of, overrides, roles | settings).forecasts)
+
+
+def totals(
+    frame: pd.DataFrame | pd.Series,
+    horizon: int,
+    *,
+    by: Names = None,
+    over: Names = None,
+    as_of: datetime | str | None = None,
+    overrides: pd.DataFrame | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Forecast as ``forecast`` does, with its keywords, and add the forecasts up.
+
+    ``by`` names id or static columns. ``over`` holds numbers of first steps, or "day", "week", "month", "quarter" or
+    "year". Returns the columns ``level, member, span, first_time, last_time, forecast, q05 ... q95, so_far, complete``.
+    """
+    sums = from_frame(frame, horizon, as_of, overrides, {"totals": {}, "by": by, "over": over} | settings).totals
+    assert sums is not None
+    return as_text(sums)
+
+
+def from_frame(
+    frame: pd.DataFrame | pd.Series,
+    horizon: int,
+    as_of: datetime | str | None,
+    overrides: pd.DataFrame | None,
+    settings: dict[str, Any],
+) -> Result:
+    """Search and forecast, and warn the caller's caller of what the checks and the engine found."""
+    if not isinstance(overrides, pd.DataFrame | None):
+        raise UsageError(f"overrides must be a pandas DataFrame, not a {type(overrides).__name__}")
+    task, reading = split_settings(horizon=horizon, **settings)
     prepared = prepare(pull_frame(frame, task, reading), task, read_as_of(as_of))
-    result = search_and_forecast(prepared, task)
+    corrections = () if overrides is None else read_overrides(Table.from_frame(overrides), list(prepared.history.keys))
+    result = search_and_forecast(prepared, task, overrides=corrections)
     for message in (*prepared.warnings, *result.notes, *describe_states(result.states)):
-        warnings.warn(message, stacklevel=2)
-    return result.forecasts.astype({"series": "str"})
+        warnings.warn(message, stacklevel=3)
+    return result
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """With plain text in place of categories, which surprise in a merge or a comparison."""
+    return table.astype({name: "str" for name in table if table[name].dtype == "category"})
 
 
 def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
@@ -91,19 +141,23 @@ def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
         raise DataRejected(validation.rejection or "there are no rows to forecast from")
     history = History.from_frame(validation.accepted)
     history = replace(history, keys=keys_of(history.ids, pull.columns.id, pull.static))
-    return Prepared(
-        validation, history, build_dataset(history, task, validation.memory), 0 if as_of else validation.hidden
-    )
+    dataset = build_dataset(history, task, validation.memory)
+    check_totals(task.totals, dataset.panel)
+    return Prepared(validation, history, dataset, pull.columns.id, 0 if as_of else validation.hidden)
 
 
-def search_and_forecast(prepared: Prepared, task: Task, progress: Callable[[str], None] = lambda _: None) -> Result:
+def search_and_forecast(
+    prepared: Prepared, task: Task, progress: Callable[[str], None] = lambda _: None, overrides: Sequence[Override] = ()
+) -> Result:
     panel = prepared.dataset.panel
     found = search(panel, task, progress=progress)
     progress("Retraining and forecasting")
     predicted = retrain_and_predict(panel, found.recipe)
     states = prepared.dataset.states_after(predicted.fallbacks)
-    table = forecast_table(panel, predicted.values, task.horizon)
-    return Result(table, states, found.recipe, found.leaderboard, predicted.notes)
+    plan = make_plan(panel, predicted.distribution, task, overrides, prepared.history if task.totals else None)
+    sums = None if plan.totals is None else with_id_columns(plan.totals, prepared.id_columns)
+    notes = (*predicted.notes, *plan.notes)
+    return Result(plan.table(prepared.id_columns), sums, states, found.recipe, found.leaderboard, notes)
 
 
 def describe_states(states: pd.DataFrame) -> list[str]:

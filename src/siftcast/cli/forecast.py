@@ -1,11 +1,13 @@
 """`siftcast forecast`."""
 
 import sys
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from siftcast.cli.options import NO_OPTIONS, DataOptions
+from siftcast.cli.options import NO_FORECAST_OPTIONS, ForecastOptions
 from siftcast.cli.terminal import note, number, progress, say, table
+from siftcast.core.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,9 +26,9 @@ def forecast(
     horizon: int,
     out: Path | None = None,
     as_of: str | None = None,
-    effort: Literal["low", "normal", "high"] = "normal",
-    holidays: str | None = None,
-    options: DataOptions = NO_OPTIONS,
+    totals: Path | None = None,
+    overrides: str | None = None,
+    options: ForecastOptions = NO_FORECAST_OPTIONS,
 ) -> None:
     """Search once and forecast from a file, with the checks, engine and defaults of a job's first cycle.
 
@@ -40,28 +42,40 @@ def forecast(
         A .csv, .xlsx or .parquet file for the forecasts. Without it they go to standard output.
     as_of
         Hide the observations after this time.
-    effort
-        How much the search may try.
-    holidays
-        The country whose public holidays matter, such as DE.
+    totals
+        A .csv, .xlsx or .parquet file for the totals.
+    overrides
+        A file of overrides: the id columns, from, to, value or factor, and why.
     """
     from siftcast import api
     from siftcast.cli import output
+    from siftcast.core.spec.source import Reading
+    from siftcast.sources.files import find, read_files
+    from siftcast.sources.overrides import read_overrides
     from siftcast.sources.pull import pull_file
     from siftcast.sources.settings import read_as_of, split_settings
 
-    task, reading = split_settings(horizon=horizon, effort=effort, holidays=holidays, **options.settings())
+    if (options.by or options.over) and not totals:
+        raise UsageError("--by and --over make totals; name a file for them with --totals")
+    if totals and out and totals.resolve() == out.resolve():
+        raise UsageError("--out and --totals name the same file; give each its own")
+    task, reading = split_settings(horizon=horizon, totals={} if totals else None, **options.settings())
     moment = read_as_of(as_of)
-    if out:
-        output.check_destination(out, source=file)
+    for destination, source in product(filter(None, (out, totals)), filter(None, (file, overrides))):
+        output.check_destination(destination, source)
     pull = pull_file(file, task, reading)
     progress(f"Read {len(pull.frame):,} rows{_roles(pull)}")
     for remark in pull.notes:
         note(remark)
     prepared = api.prepare(pull, task, moment)
     progress(f"Validated {prepared.dataset.panel.size:,} series, a value each {prepared.dataset.panel.calendar.name}")
-    result = api.search_and_forecast(prepared, task, progress)
+    corrections = (
+        read_overrides(read_files(find(overrides), Reading()), list(prepared.history.keys)) if overrides else ()
+    )
+    result = api.search_and_forecast(prepared, task, progress, corrections)
 
+    if totals and result.totals is not None:
+        output.write_table(result.totals, totals)
     if out:
         output.write_table(result.forecasts, out)
     elif sys.stdout.isatty():

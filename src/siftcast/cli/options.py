@@ -8,7 +8,9 @@ from cyclopts import Group, Parameter
 _COLUMNS = Parameter(group=Group("Columns, by name or by position from 1", sort_key=1))
 _TIME = Parameter(group=Group("Calendar and bounds", sort_key=2))
 _READING = Parameter(group=Group("Reading the file", sort_key=3), show_default=False)
-_LISTS = ("id", "time", "known", "past", "static", "missing")
+_MODELS = Parameter(group=Group("The search", sort_key=4))
+_MORE = Parameter(group=Group("Quantiles and totals", sort_key=5))
+_LISTS = ("models", "quantiles", "by", "over", "id", "time", "known", "past", "static", "missing")
 
 
 @Parameter(name="*")
@@ -91,4 +93,34 @@ class DataOptions:
         return given | {key: [item.strip() for item in items if item.strip()] for key, items in lists.items()}
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ForecastOptions(DataOptions):
+    """What the file holds, and how to forecast it.
+
+    Parameters
+    ----------
+    effort
+        How much the search may try; normal unless given.
+    holidays
+        The country whose public holidays matter, such as DE.
+    models
+        The models to try, separated by commas, such as defaults,chronos2.
+    quantiles
+        More quantiles beside the usual seven, separated by commas, such as 0.02,0.98.
+    by
+        The id or static columns to total by, separated by commas.
+    over
+        The spans to total over: a number of first steps, or day, week, month, quarter or year.
+    """
+
+    effort: Annotated[Literal["low", "normal", "high"] | None, _MODELS] = None
+    holidays: Annotated[str | None, _MODELS] = None
+    models: Annotated[list[str] | None, _MODELS] = None
+    quantiles: Annotated[list[str] | None, _MORE] = None
+    by: Annotated[list[str] | None, _MORE] = None
+    over: Annotated[list[str] | None, _MORE] = None
+
+
 NO_OPTIONS = DataOptions()
+NO_FORECAST_OPTIONS = ForecastOptions()

@@ -64,8 +64,7 @@ def load_job(path: Path | str) -> Job:
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     folder = path.absolute().parent
-    future = job.future and _anchored(job.future, folder)
-    return job.model_copy(update={"source": _anchored(job.source, folder), "future": future})
+    return job.model_copy(update={name: _anchored(value, folder) for name, value in job if isinstance(value, Source)})
 
 
 def _parse(path: Path) -> dict[str, Any]:

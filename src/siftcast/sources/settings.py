@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.base import Settings
 from siftcast.core.spec.job import Task
+from siftcast.core.spec.planning import Totals
 from siftcast.core.spec.source import Columns, Reading
 
 S = TypeVar("S", bound=Settings)
@@ -27,9 +28,11 @@ def checked[S: Settings](kind: type[S], settings: Mapping[str, Any]) -> S:
 
 
 def split_settings(**given: Any) -> tuple[Task, Reading]:
-    """Keywords that mix a job's keys with those of its ``columns`` and ``source``. None is a key left out."""
+    """Keywords that mix a job's keys with those of its ``columns``, ``totals`` and ``source``. None leaves one out."""
     rest = {key: value for key, value in given.items() if value is not None}
     columns, reading = ({key: rest.pop(key) for key in kind.model_fields if key in rest} for kind in (Columns, Reading))
+    if sums := {key: rest.pop(key) for key in Totals.model_fields if key in rest}:
+        rest["totals"] = sums
     return checked(Task, {"columns": columns, **rest}), checked(Reading, reading)
 
 

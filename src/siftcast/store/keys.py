@@ -15,14 +15,19 @@ def id_columns(connection: Connection, job_id: int) -> list[str]:
     return list((recall(connection, job_id, "meaning") or {}).get("id", []))
 
 
+def key_names(connection: Connection, job_id: int) -> list[str]:
+    """The id columns, and then the static ones."""
+    stored = connection.scalars(select(tables.series_column.c.name).filter_by(job_id=job_id).distinct())
+    return list(dict.fromkeys([*id_columns(connection, job_id), *sorted(stored)]))
+
+
 def load_keys(connection: Connection, job_id: int) -> Keys:
     """By the series' numbers in the store. The id columns come first."""
     column = tables.series_column.c
     count = connection.scalar(select(func.count()).select_from(tables.series).filter_by(job_id=job_id)) or 0
     query = select(column.name, column.series_key, column.value).filter_by(job_id=job_id)
     rows = pd.DataFrame(connection.execute(query).all(), columns=["name", "series_key", "value"], dtype=object)
-    names = dict.fromkeys([*id_columns(connection, job_id), *sorted(set(rows["name"]))])
-    keys = {name: np.full(count, "", object) for name in names}
+    keys = {name: np.full(count, "", object) for name in key_names(connection, job_id)}
     for name, some in rows.groupby("name"):
         keys[str(name)][some["series_key"].to_numpy(int)] = some["value"].to_numpy()
     return keys

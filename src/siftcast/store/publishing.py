@@ -10,9 +10,11 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from siftcast.core.drift.policy import Decision
 from siftcast.core.drift.verdict import Verdict
+from siftcast.core.planning.plan import Plan
 from siftcast.core.spec.job import Job, Task
 from siftcast.store import bulk, tables
 from siftcast.store.jobs import JobRow, recall, remember, series_of, update_job, upsert
+from siftcast.store.plans import write_plan
 from siftcast.store.recipes import SearchOutcome, save_search
 from siftcast.store.runs import Run
 from siftcast.store.times import name_moments, to_moments
@@ -33,6 +35,7 @@ class Publication:
 
     forecasts: pd.DataFrame  # the forecast columns, and seasonal naive's forecast and the error scale beside them
     states: pd.DataFrame  # series, state and detail, in the history's order
+    plan: Plan  # what comes with the forecasts, for the same rows
 
 
 def is_stale(run: Run, requested: bool) -> bool:
@@ -62,7 +65,7 @@ def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publ
         if review.verdict:
             _write_signals(connection, run.run_id, review.verdict)
         _write_states(connection, job, publication.states)
-        span = _write_forecasts(connection, job, run.run_id, publication)
+        span = _write_forecasts(connection, job, run, publication)
 
         # A retired row's forecasts have stood until now.
         connection.execute(update(tables.job).filter_by(name=job.name).values(published_run_id=None))
@@ -100,7 +103,7 @@ def _write_states(connection: Connection, job: JobRow, states: pd.DataFrame) -> 
         connection.execute(update(tables.series).filter_by(job_id=job.job_id, series_key=bindparam("key")), rows)
 
 
-def _write_forecasts(connection: Connection, job: JobRow, run_id: int, publication: Publication) -> dict[str, int]:
+def _write_forecasts(connection: Connection, job: JobRow, run: Run, publication: Publication) -> dict[str, int]:
     """Returns what the run's record says of them."""
     table, names = publication.forecasts, publication.forecasts["series"].cat
     keys = pd.Index(publication.states["series"].astype("str")).get_indexer(names.categories)[names.codes]
@@ -108,8 +111,11 @@ def _write_forecasts(connection: Connection, job: JobRow, run_id: int, publicati
     order = np.lexsort((keys, moments))
     values = {name: table[name].to_numpy()[order] for name in ("step", *tables.FORECAST_VALUES, "naive", "scale")}
     bulk.append(
-        connection, tables.forecast, {"run_id": run_id, "moment": moments[order], "series_key": keys[order]} | values
+        connection,
+        tables.forecast,
+        {"run_id": run.run_id, "moment": moments[order], "series_key": keys[order]} | values,
     )
+    write_plan(connection, job, run, publication.plan, keys, moments)
     name_moments(connection, job, pd.unique(moments))
     return {
         "first_moment": int(moments.min()),

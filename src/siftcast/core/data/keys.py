@@ -37,11 +37,16 @@ def keys_of(ids: Sequence[str], id_columns: Sequence[str], static: dict[str, pd.
     return split_ids(ids, id_columns) | looked_up
 
 
-def with_id_columns(table: pd.DataFrame, id_columns: Sequence[str], names: str = "series") -> pd.DataFrame:
-    """The table with each of several id columns after its own. One whose name is taken gets ``id_`` in front."""
+def with_id_columns(table: pd.DataFrame, id_columns: Sequence[str]) -> pd.DataFrame:
+    """The table with each of several id columns after its own. One whose name is taken gets ``id_`` in front.
+
+    In a table of totals, only the rows of single series have them.
+    """
     if len(id_columns) < 2:
         return table
-    codes, ids = pd.factorize(table[names])
+    codes, ids = pd.factorize(
+        table["series"] if "series" in table else table["member"].where(table["level"] == "series")
+    )
     columns = {
         f"id_{name}" if name in table else name: pd.Categorical(values).take(codes, allow_fill=True)
         for name, values in split_ids(list(ids), id_columns).items()

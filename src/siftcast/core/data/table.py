@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints
-from siftcast.core.data.distribution import COLUMNS
+from siftcast.core.arrays import Ints
 from siftcast.core.data.panel import Panel
 from siftcast.core.time.calendar import DAY, Calendar, micros
 
@@ -26,8 +25,8 @@ def times_after(calendar: Calendar, origin: int, horizon: int) -> tuple[pd.Datet
     return times[chosen], ahead[chosen]
 
 
-def forecast_table(panel: Panel, values: Floats, horizon: int) -> pd.DataFrame:
-    """The documented forecast columns, from the engine's [series, steps, columns]."""
+def forecast_cells(panel: Panel, horizon: int) -> tuple[pd.DataFrame, Ints, Ints]:
+    """The ``series``, ``time`` and ``step`` of each forecast, and its place in the engine's [series, steps]."""
     origins, which = np.unique(panel.origins, return_inverse=True)
     times, places = zip(*(times_after(panel.calendar, panel.start + int(at), horizon) for at in origins), strict=True)
     series, steps = np.repeat(np.arange(panel.size), horizon), np.tile(np.arange(horizon), panel.size)
@@ -37,5 +36,4 @@ def forecast_table(panel: Panel, values: Floats, horizon: int) -> pd.DataFrame:
         "time": times[0].append(list(times[1:]))[chosen],
         "step": steps + 1,
     }
-    numbers = values[series, np.concatenate(places)[chosen]].astype(np.float64)
-    return pd.DataFrame(labels | dict(zip(COLUMNS, numbers.T, strict=True)))
+    return pd.DataFrame(labels), series, np.concatenate(places)[chosen]

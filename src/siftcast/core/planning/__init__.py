@@ -1,0 +1,1 @@
+"""What planners decide with: totals, overrides, backtests, explanations and scenarios."""

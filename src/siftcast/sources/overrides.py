@@ -1,0 +1,97 @@
+"""The table of overrides that a planner keeps."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from siftcast.core.arrays import Floats
+from siftcast.core.errors import UsageError
+from siftcast.core.planning.overrides import SERIES, Override
+from siftcast.core.spec.source import Reading
+from siftcast.sources.cells import texts
+from siftcast.sources.labels import read_ids
+from siftcast.sources.numbers import read_numbers
+from siftcast.sources.table import Table, concatenate, key, listed
+from siftcast.sources.times import read_times
+
+_ROLES = ("from", "to", "value", "factor", "why")
+_AS_IT_COMES = Reading()
+
+
+def read_overrides(table: Table, keys: Sequence[str], reading: Reading = _AS_IT_COMES) -> tuple[Override, ...]:
+    """``keys`` names the job's id and static columns. One that is left out or empty matches every series.
+
+    A row that cannot be read is refused, since a forecast without it is not the one that the planner ordered.
+    """
+    if not table.rows:
+        return ()
+    roles = {role: name for role in _ROLES if (name := table.find(role))}
+    if "from" not in roles or not roles.keys() & {"value", "factor"}:
+        raise UsageError(
+            f"overrides need the columns from, to, and value or factor; they have {listed(list(table.columns))}"
+        )
+    cells = pd.DataFrame({role: texts(table.columns[name]).to_pandas() for role, name in roles.items()})
+    cells = cells.reindex(columns=_ROLES).fillna("").astype("str")
+    named = {name: np.asarray(read_ids([table.columns[found]]).values) for name, found in _keys(table, keys).items()}
+    first, last = _times(table, roles, cells, reading)
+    value, factor = (_numbers(table, roles.get(role), reading) for role in ("value", "factor"))
+
+    used = (cells[["from", "to", "value", "factor"]] != "").any(axis=1).to_numpy()
+    faults = {
+        "has no date that can be read in from; write one such as 2025-12-31": first.isna(),
+        "has no date that can be read in to; write one such as 2025-12-31": last.isna(),
+        "ends before it starts; swap from and to": last < first,
+        "has both a value and a factor; keep one": (cells["value"] != "") & (cells["factor"] != ""),
+        "has no number for its value or factor; write one such as 120 or 1.2": ~np.isfinite(np.fmax(value, factor)),
+        "has a factor below zero; write 0.8 for a fall of a fifth": factor < 0,
+    }
+    for fault, rows in faults.items():
+        if (rows & used).any():
+            raise UsageError(f"row {np.argmax(rows & used) + 1} of the overrides {fault}")
+    return tuple(
+        Override(
+            row=row + 1,
+            keys=tuple((name, values[row]) for name, values in named.items() if values[row]),
+            first=first[row].to_pydatetime(),
+            last=last[row].to_pydatetime(),
+            value=None if np.isnan(value[row]) else float(value[row]),
+            factor=None if np.isnan(factor[row]) else float(factor[row]),
+            why=cells["why"].iat[row].replace("\0", "\ufffd"),
+        )
+        for row in np.flatnonzero(used).tolist()
+    )
+
+
+def _keys(table: Table, keys: Sequence[str]) -> dict[str, str]:
+    """The table's spelling of each key that it has. A misspelt one would widen an override to every series."""
+    names = [name for name in table.columns if key(name) not in _ROLES]
+    found = {name: other for name in (SERIES, *keys) for other in names if key(other) == key(name)}
+    absent = {key(name): name for name in keys if name not in found}
+    for name in (name for name in names if name not in found.values() and absent):
+        if not found or get_close_matches(key(name), absent, cutoff=0.75):
+            raise UsageError(
+                f"overrides have a column '{name}', but series are told apart by {listed(keys)}; use those names"
+            )
+    return found
+
+
+def _times(
+    table: Table, roles: dict[str, str], cells: pd.DataFrame, reading: Reading
+) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """The first and last moments of each row. An empty ``to`` is ``from``, and a day or a month lasts to its end."""
+    both = concatenate([table.columns[roles["from"]], table.columns[roles.get("to", roles["from"])]])
+    times = read_times(both, "from", reading.date_format).values
+    first, written = times[: table.rows], cells["to"].where(cells["to"] != "", cells["from"])
+    last = times[table.rows :].where(cells["to"] != "", first)
+    only_dates = (times.dropna() == times.dropna().normalize()).all()
+    is_day = (last == last.normalize()) & (only_dates | ~written.str.contains(":"))
+    last = last.where(~written.str.fullmatch(r"\d{4}-\d\d"), last + pd.offsets.MonthEnd(0))
+    return first, pd.DatetimeIndex(last.where(~is_day, last + pd.Timedelta(days=1, microseconds=-1)))
+
+
+def _numbers(table: Table, name: str | None, reading: Reading) -> Floats:
+    if name is None:
+        return np.full(table.rows, np.nan)
+    return read_numbers(table.columns[name], name, reading, table.usual_decimal).values
