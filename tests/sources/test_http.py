@@ -1,12 +1,12 @@
 import gzip
+import io
 import json
 import logging
-import threading
 import traceback
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pandas as pd
 import pytest
 
 from siftcast.core.errors import DataRejected, PassingFault, SiftcastError, UsageError
@@ -16,48 +16,8 @@ from tests.sources.helpers import NOW, job, rows
 
 CSV = b"date,y\n2024-01-01,1\n2024-01-02,2\n"
 ROWS = [("y", "2024-01-01", 1), ("y", "2024-01-02", 2)]
+PARQUET = pd.read_csv(io.BytesIO(CSV)).to_parquet()
 KEY = {"X-Api-Key": "hunter2"}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.headers)
-        page = self.server.pages[self.path.partition("?")[0]]
-        if page is None:
-            self.server.closing.wait()
-            return
-        status, headers, body = page
-        if "ETag" in headers and self.headers["If-None-Match"] == headers["ETag"]:
-            status, body = 304, b""
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    """Start a server on loopback from {path: (status, headers, body), or None to hang}."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    servers = []
-
-    def start(pages):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.pages, server.requests, server.closing = pages, [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.closing.set()
-        server.shutdown()
-        server.server_close()
 
 
 def page(day, **more):
@@ -71,6 +31,10 @@ def page(day, **more):
         ("/export", {}, CSV),
         ("/a.csv.gz", {}, gzip.compress(CSV)),
         ("/a.csv.gz", {"Content-Encoding": "gzip"}, gzip.compress(CSV)),
+        ("/a.csv.gz", {"Content-Encoding": "gzip"}, gzip.compress(gzip.compress(CSV))),
+        ("/get", {"Content-Disposition": 'attachment; filename="a.csv.gz"'}, gzip.compress(CSV)),
+        ("/get", {"Content-Disposition": "attachment; filename*=UTF-8''%C3%A4.parquet"}, PARQUET),
+        ("/get", {"Content-Type": "text/csv; charset=binary"}, CSV),
         ("/a.jsonl", {"Content-Type": "text/plain"}, b'{"date":"2024-01-01","y":1}\n{"date":"2024-01-02","y":2}\n'),
     ],
 )
@@ -114,6 +78,7 @@ def test_a_redirect_to_another_origin_drops_the_headers(serve):
     ("answer", "kind", "message"),
     [
         ((429, {}, b""), PassingFault, "429"),
+        *(((status, {}, b""), PassingFault, str(status)) for status in (202, 522, 524)),
         ((503, {}, b""), PassingFault, "503"),
         ((200, {"Content-Length": "999"}, CSV), PassingFault, "connection"),
         (None, PassingFault, "in time"),
@@ -140,3 +105,10 @@ def test_retry_after_in_seconds_or_as_a_date(serve):
         with pytest.raises(PassingFault) as caught:
             pull(job({"url": serve({"/": (429, {"Retry-After": header}, b"")}).url}), None, NOW)
         assert 60 < caught.value.retry_after <= 120
+
+
+@pytest.mark.parametrize("charset", ["windows-1251", "koi8-r", "UTF-8", "utf-16le"])
+def test_text_is_read_in_the_charset_of_its_header(serve, charset):
+    body = "store,date,y\nЮя,2024-01-01,1\n".encode(charset)
+    url = serve({"/": (200, {"Content-Type": f'text/csv; charset="{charset}"'}, body)}).url
+    assert rows(pull(job({"url": url}, columns={"id": "store"}), None, NOW)) == [("Юя", "2024-01-01", 1)]

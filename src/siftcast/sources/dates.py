@@ -12,6 +12,7 @@ from siftcast.core.spec.source import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 
 Times = NDArray[np.datetime64]
 
+ONE_DAY = np.timedelta64(1, "D")
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch, in full and as they are abbreviated.
 MONTHS = (
@@ -28,7 +29,13 @@ MONTHS = (
     "nov(?:ember|embre|iembre|embro)?",
     "d[eé]c(?:ember|embre)?|dez(?:ember|embro)?|dic(?:iembre|embre)?",
 )
+# What statistics offices add to a period: "2024 (provisional)", "Jul-19p", "2023*", "2019 [YR2019]". A forecast or a
+# budget is no such remark, so its column is not taken for history.
+_REMARK = r"prov(?:isional|isoire)?|prelim(?:inary)?|vorläufig|rev(?:ised)?|est(?:imated?)?|final|actuals?"
 _TIDYING = (
+    (rf"[(\[] ?(?:(?:{_REMARK})\.?|[a-eprx]|(?:note )?\d\d?|yr\d{{4}}) ?[)\]]|[*†‡¹²³ᵖʳᵉ]", ""),
+    (rf"(\d)(?:[pre]\b|[ ,]*(?:{_REMARK}|[pre])\.? *$)", r"\1"),
+    (r"^(?:x|fy|cy|yr) ?(\d{4})", r"\1"),  # R puts an X before a header that starts with a digit
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|^(?:dienstag|mittwoch|donnerstag|freitag|samstag|sonntag)", ""),
     (r"(\d)(?:st|nd|rd|th|er)\b", r"\1"),
     (r" (?:of|de) |[-/.,_'\s\x{a0}\x{2013}年月日]+", " "),
@@ -89,10 +96,10 @@ def _days(parts: pa.StructArray) -> Times:
     short = np.asarray(pc.utf8_length(pc.struct_field(parts, "y")).fill_null(0)) == 2
     year = np.where(short, latest - (latest - year) % 100, year)
     first = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    days = first.astype("M8[D]") + (day - 1)
+    days = first.astype("M8[D]") + (day - 1) * ONE_DAY
     valid = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == first)
     if parts.type.get_field_index("w") >= 0:
         # Week 1 holds 4 January, and a week belongs to the year of its Thursday.
-        days = np.busday_offset(days + 3, integers(parts, "w") - 1, roll="backward", weekmask="Mon")
-        valid &= (days + 3).astype("M8[Y]") == first
-    return np.where(valid, days, np.datetime64("NaT")).astype("M8[us]")
+        days = np.busday_offset(days + 3 * ONE_DAY, integers(parts, "w") - 1, roll="backward", weekmask="Mon")
+        valid &= (days + 3 * ONE_DAY).astype("M8[Y]") == first
+    return np.where(valid, days, np.datetime64("NaT", "D")).astype("M8[us]")

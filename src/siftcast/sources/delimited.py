@@ -5,51 +5,77 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from siftcast.core.spec.source import Reading
 from siftcast.sources.grid import find_table
 from siftcast.sources.table import Damaged, Table
 
 _USUAL_DECIMAL = {",": ".", ";": ","}
-_HEAD = re.compile(r"(?:[^\r\n]*[\r\n]*){0,300}")
+_HEAD = re.compile(r"(?:[^\n]*\n*){0,300}")
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
 _COMMA_BETWEEN_WORDS = re.compile(r"\D,|,\D")
+_STRAY_NULS = 5  # more in the first page, and it is not text
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
 # Every line is a row of text, a null means only "past the end of the row", and "#" or an apostrophe is part of an id.
 _READ = """
-    from read_csv(?, delim=?, columns=?, auto_detect=false, header=false, null_padding=true, strict_mode=false,
-        parallel=false, quote='"', escape='"', comment='', nullstr='\x1e')
+    from read_csv(?, delim=?, columns=?, escape=?, strict_mode=?, auto_detect=false, header=false, null_padding=true,
+        parallel=false, quote='"', comment='', nullstr='\x1e')
 """
+# The escape of a quote inside quotes, and whether every quote must obey it: MySQL and Spark, RFC 4180, hand-edited.
+_QUOTING = (("\\", True), ('"', True), ('"', False))
+_END = "\x1fend"  # a last row of our own, which is missing from the result if an open quote has run to the end
 
 
 def read_delimited(text: str, reading: Reading) -> Table:
-    import duckdb
-
+    if text.count("\0", 0, 4096) > _STRAY_NULS:
+        raise Damaged("it is not text; set source.format (--format) or source.encoding (--encoding)")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     head = _HEAD.match(text)
-    lines = re.split(r"[\r\n]+", _QUOTED.sub("x", head[0] if head else ""))
+    lines = re.split(r"\n+", _QUOTED.sub("x", head[0].replace('\\"', "") if head else ""))
     separator = _separator(lines)
     width = max(line.count(separator) for line in lines) + 2  # one to spare, to catch a later row that is too long
+    return find_table(_cells(text, separator, width).columns, reading.header, _USUAL_DECIMAL.get(separator))
+
+
+def _cells(text: str, separator: str, width: int) -> pa.Table:
+    """The cells under the first way of quoting that loses no row."""
+    import duckdb
+
+    columns = {str(place): "varchar" for place in range(width)}
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
         path = Path(folder, "table.csv")
-        path.write_text(text, encoding="utf-8", newline="")
-        columns = {str(place): "varchar" for place in range(width)}
-        try:
-            grid = database.sql(_READ, params=[str(path), separator, columns]).to_arrow_table()
-        except (duckdb.Error, OSError) as error:
-            raise Damaged(
-                f"it is not CSV ({str(error).splitlines()[0].removeprefix('Invalid Input Error: ')})"
-            ) from None
-    if '"' in text and grid.num_rows < text.count("\n") + (not text.endswith("\n")):
-        _check_quotes(text, separator)
-    return find_table(grid.columns, reading.header, _USUAL_DECIMAL.get(separator))
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines((text, f"\n{_END}\n"))
+        for escape, strict in _QUOTING if '\\"' in text else _QUOTING[1:]:
+            if not strict and (line := _line_with_open_quote(text)):
+                raise Damaged(f"the quote that opens on line {line} is not closed; close it, or remove it")
+            try:
+                grid = database.sql(_READ, params=[str(path), separator, columns, escape, strict]).to_arrow_table()
+            except (duckdb.Error, OSError) as error:
+                reason = str(error).splitlines()[0].removeprefix("Invalid Input Error: ")
+                continue
+            if grid[0][-1:].to_pylist() == [_END] and not ('"' in text and _swallows_rows(grid, separator)):
+                return grid[:-1]
+            reason = "a quote takes in the rows after it"
+    raise Damaged(f"it is not CSV ({reason})")
 
 
-def _check_quotes(text: str, separator: str) -> None:
-    """A cell may span lines, but one whose quote is not closed where a cell ends has swallowed the rows after it."""
-    edge = f"[{re.escape(separator)}\r\n]"
-    for cell in re.finditer(f'(?:^|(?<={edge})) ?"[^"]*(?:""[^"]*)*(?P<closed>" *(?={edge}|$))?', text):
-        if not cell["closed"] and "\n" in cell[0]:
-            line = text.count("\n", 0, cell.start()) + 1
-            raise Damaged(f"the quote that opens on line {line} is not closed; close it, or remove it")
+def _line_with_open_quote(text: str) -> int | None:
+    return next((number for number, line in enumerate(text.split("\n"), 1) if line.count('"') % 2), None)
+
+
+def _swallows_rows(grid: pa.Table, separator: str) -> bool:
+    """Whether two stray quotes, such as ditto marks, have made one cell of whole rows with figures in them."""
+    per_row = sum(2 * column.null_count < grid.num_rows for column in grid.columns) - 1
+    spanning = (cell for column in grid.columns for cell in column.filter(pc.match_substring(column, "\n")).to_pylist())
+    return any(
+        cell.count(separator) == per_row * len(re.findall("\n+", cell)) > 0
+        and re.search(rf"\d{re.escape(separator)}\S", cell)
+        for cell in spanning
+    )
 
 
 def _separator(lines: list[str]) -> str:

@@ -48,7 +48,7 @@ def fingerprint(paths: list[Path]) -> str:
 
 
 def read_files(paths: list[Path], reading: Reading) -> Table:
-    return stack([_read(path, reading) for path in paths])
+    return stack({str(path): _read(path, reading) for path in paths})
 
 
 def read_settled(paths: list[Path], reading: Reading, before: str) -> Table:

@@ -9,6 +9,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
+from dataclasses import replace
 from datetime import datetime, time
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -24,7 +26,6 @@ from siftcast.sources.records import table_of_records
 from siftcast.sources.table import Damaged, Table, listed
 
 MAX_BYTES = 2_000_000_000
-_STRAY_NULS = 5  # more in the first page, and it is not text
 
 # What programs, "Unicode text" and Excel on Windows write. Guesses among other code pages garble names.
 _USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
@@ -33,11 +34,12 @@ _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "xlsx"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
 }
-_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda packed: pa.input_stream(packed, compression="zstd"),
+# By first bytes, since a server may or may not have unpacked a file whose name ends in .gz.
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
 }
 
 
@@ -51,11 +53,12 @@ def unpack(data: bytes, name: str) -> tuple[bytes, str]:
             if len(members) != 1:
                 raise UsageError(f"the archive holds {listed(members) or 'nothing'}; unpack the file that you want")
             return _read_all(archive.open(members[0])), members[0]
-        if path.suffix in _UNPACKERS:
-            return _read_all(_UNPACKERS[path.suffix](io.BytesIO(data))), path.stem
-    except (EOFError, OSError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as error:
+        for signature, unpacker in _UNPACKERS.items():
+            if re.match(signature, data):
+                data = _read_all(unpacker(io.BytesIO(data)))
+    except (EOFError, OSError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
         raise Damaged(f"it cannot be unpacked ({error})") from None
-    return data, name
+    return data, path.stem if path.suffix in (".gz", ".bz2", ".xz", ".zst") else name
 
 
 def check_size(size: int) -> None:
@@ -106,9 +109,9 @@ def _decode(data: bytes, reading: Reading) -> str:
     encodings = [reading.encoding.removesuffix("-sig")] if reading.encoding else _USUAL_ENCODINGS
     found = from_bytes(data, cp_isolation=encodings, threshold=1e9, preemptive_behaviour=False, steps=1)
     best = min(found, key=lambda match: match.encoding == "cp1252", default=None)
-    if best is None or (text := str(best)).count("\0", 0, 4096) > _STRAY_NULS:
+    if best is None:
         raise Damaged("it is not text in a known encoding; set source.encoding (--encoding) or source.format")
-    return text
+    return str(best)
 
 
 def _parquet(data: bytes) -> Table:
@@ -140,11 +143,26 @@ def _workbook(data: bytes, reading: Reading) -> Table:
     filled = [name for name, rows in sheets.items() if _holds_table(rows)]
     if len(filled) > 1:
         raise UsageError(f"several sheets hold tables: {listed(filled)}. Name one with source.sheet (--sheet)")
-    rows = sheets[filled[0]] if filled else max(sheets.values(), key=len, default=[])
-    grid = [
-        pa.chunked_array([[_cell_text(cell) for cell in column]], pa.string()) for column in zip(*rows, strict=True)
-    ]
-    return find_table(grid, reading.header)
+    chosen = filled[0] if filled else max(sheets, key=lambda name: len(sheets[name]), default="")
+    table = _sheet(sheets.pop(chosen, []), reading)
+    # The newest of a sheet for each month may have too few rows to look like a table, but it has the same header.
+    if alike := [name for name, rows in sheets.items() if _has_header(rows, table)]:
+        raise UsageError(
+            f"several sheets hold tables: {listed([chosen, *alike])}. Name one with source.sheet (--sheet)"
+        )
+    unread = [] if reading.sheet else [name for name in book.sheet_names if name != chosen and sheets.get(name, True)]
+    return replace(table, notes=(f"The sheet '{chosen}' is read, and not {listed(unread)}.",) if unread else ())
+
+
+def _sheet(rows: list[list[Any]], reading: Reading) -> Table:
+    cells = ([_cell_text(cell) for cell in column] for column in zip(*rows, strict=True))
+    return find_table([pa.chunked_array([column], pa.string()) for column in cells], reading.header)
+
+
+def _has_header(rows: list[list[Any]], table: Table) -> bool:
+    """Whether the table's header stands above some row of this sheet."""
+    names = {name for name in table.columns if not name.isdecimal()}
+    return len(names) > 1 and any(names <= {_cell_text(cell).strip() for cell in row} for row in rows[:-1][:100])
 
 
 def _holds_table(rows: list[list[Any]]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
@@ -21,6 +22,7 @@ _FIGURE = re.compile(
     r"|st|nd|rd|th|usd|eur|gbp|chf|[年月日])(?![^\W\d]))+"
 )
 _LONGEST_FIGURE = 60
+_UNSPLIT = r'\d[-/.]\d[^ ]*(?: [\d:]+)?"?[,;|\t][^ ]*\d'  # a date, a separator and a figure in one cell
 
 Row = list[str]
 
@@ -32,12 +34,21 @@ def find_table(grid: Sequence[Column], header: bool | None, usual_decimal: str |
     if not rows:
         return Table({})
     top, is_header = _top_row(rows)
-    if not (is_header if header is None else header):
+    if is_header if header is None else header:
+        width = sum(column[top].is_valid for column in grid)
+        names, body = rows[top][:width], _spoil_misfits([column[top + 1 :] for column in grid], width)
+    else:
+        top = min(top, next((place for place, row in rows.items() if _starts_alike(row, rows[top])), top))
         width = max(_extent(row) for row in rows.values())
-        return Table.of([""] * width, [column[top:] for column in grid[:width]], usual_decimal)
-    width = sum(column[top].is_valid for column in grid)
-    body = _spoil_long_rows([column[top + 1 :] for column in grid], width)
-    return Table.of(rows[top][:width], body, usual_decimal)
+        names, body = [""] * width, _spoil_misfits([column[top:] for column in grid], width)
+    titles = tuple(" ".join(filter(None, row)) for place, row in rows.items() if place < top)
+    return replace(Table.of(names, body, usual_decimal), titles=titles)
+
+
+def _starts_alike(row: Row, full: Row) -> bool:
+    """Whether this is a row of the same table, from before its last columns were filled."""
+    pairs = list(zip(row[: _extent(row)], full, strict=False))
+    return len(pairs) > 1 and all(_is_figure(cell) == _is_figure(other) for cell, other in pairs)
 
 
 def _top_row(rows: dict[int, Row]) -> tuple[int, bool]:
@@ -82,12 +93,14 @@ def _extent(row: Row) -> int:
     return max((place for place, cell in enumerate(row, 1) if cell), default=0)
 
 
-def _spoil_long_rows(body: list[Column], width: int) -> list[Column]:
-    """A row with more cells than the header has slipped, as an unquoted 1,234 makes it slip.
+def _spoil_misfits(body: list[Column], width: int) -> list[Column]:
+    """Rows that have more cells than the header, as an unquoted 1,234 gives, or that another separator has left whole.
 
-    Each of its cells becomes the whole row, which is neither a time nor a number, so it is set aside as received.
+    Each of their cells becomes the whole row, which is neither a time nor a number, so it is set aside as received.
     """
     extra = [as_mask(pc.not_equal(pc.utf8_trim_whitespace(column), "")) for column in body[width:]]
+    if width > 1 and body[1].null_count:
+        extra.append(as_mask(pc.and_(body[1].is_null(), pc.match_substring_regex(body[0], _UNSPLIT))))
     if not np.any(extra):
         return body[:width]
     line = pc.binary_join_element_wise(*body, " | ", null_handling="skip")

@@ -1,15 +1,16 @@
 """A table from an HTTP address, page by page."""
 
+import codecs
 import logging
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from email.message import Message
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import Any
 
 import httpx
 
@@ -17,7 +18,8 @@ from siftcast.core.data.intake.pull import Cursor
 from siftcast.core.errors import DataRejected, PassingFault, SiftcastError, UsageError
 from siftcast.core.spec.source import FileFormat, Source
 from siftcast.sources.formats import format_of, read_json, read_table, unpack
-from siftcast.sources.records import at, table_of_records
+from siftcast.sources.paging import CURE, Next, Page, first_address, rows_skipped
+from siftcast.sources.records import find_records, table_of_records
 from siftcast.sources.secrets import safe_url
 from siftcast.sources.table import Table, stack
 
@@ -27,13 +29,14 @@ MAX_PAGES = 10_000
 _MAX_REDIRECTS = 10
 _LONGEST_SILENCE = 60.0
 
-_PASSING = (408, 425, 429, 500, 502, 503, 504)
+_PAGE_DELAYS = (1.0, 2.0, 4.0, 8.0, 16.0)  # seconds before each new try of a later page
+_LONGEST_WAIT = 600.0
+_MOST_EMPTY_PAGES = 50  # in a row
+
+# 202 is an export that is still being made. Of the server's errors, only "not implemented" and "version" are lasting.
+_PASSING = {202, 408, 425, 429, *range(500, 600)} - {501, 505}
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 _MEDIA: dict[str, FileFormat] = {"json": "json", "parquet": "parquet", "spreadsheetml": "xlsx", "csv": "csv"}
-_USUAL_NEXT = (
-    *("next", "next_url", "next_page_url", "nextLink", "@odata.nextLink"),
-    *("links.next", "_links.next", "paging.next", "pagination.next", "meta.next"),
-)
 
 
 def read_url(source: Source, position: Cursor) -> tuple[Table | None, Cursor]:
@@ -41,7 +44,7 @@ def read_url(source: Source, position: Cursor) -> tuple[Table | None, Cursor]:
     assert source.url
     address = source.url.get_secret_value()
     try:
-        first = httpx.URL(address)
+        first = first_address(address)
         headers = httpx.Headers({name: value.get_secret_value().strip() for name, value in source.headers.items()})
         with _unlogged(), httpx.Client(headers={"user-agent": "siftcast"}) as client:
             timeout = source.timeout or TIMEOUT
@@ -85,6 +88,21 @@ class _Visit:
                 url = url.join(response.headers["location"])
         raise SiftcastError(f"{safe_url(str(self.first))} redirects without end; check source.url")
 
+    def get_again(self, url: httpx.URL) -> tuple[httpx.Response, bytes]:
+        """A later page, with retries of its own. Starting again from the first would meet the same rate limit."""
+        for delay in _PAGE_DELAYS:
+            self._patience()
+            try:
+                return self.get(url, {})
+            except (PassingFault, httpx.NetworkError, httpx.RemoteProtocolError, httpx.TimeoutException) as fault:
+                asked = fault.retry_after if isinstance(fault, PassingFault) else None
+                wait = delay if asked is None else asked
+                if wait > _LONGEST_WAIT:
+                    raise
+                time.sleep(wait)
+                self.deadline += wait
+        return self.get(url, {})
+
     def _patience(self) -> float:
         if (left := self.deadline - time.monotonic()) <= 0:
             raise httpx.ReadTimeout("")
@@ -110,52 +128,75 @@ def _read_pages(visit: _Visit, source: Source, position: Cursor) -> tuple[Table 
     response, body = visit.get(visit.first, {name: str(value) for name, value in position.items()})
     if response.status_code == HTTPStatus.NOT_MODIFIED:
         return None, position
-    table, link = _page(response, body, source)
+    table, first = _page(response, body, source, rows_skipped(visit.first))
     # The first of several pages can stay the same while later ones grow, so only a lone page is asked for on condition.
     validators: Cursor = {ask: response.headers[name] for name, ask in _CONDITIONS.items() if name in response.headers}
-    tables, seen = [table], {visit.first}
-    while link:
-        url = response.url.join(link)
-        if url in seen or len(seen) >= MAX_PAGES:
-            raise DataRejected(f"its next links go round in a circle or past {MAX_PAGES:,} pages; check source.next")
-        seen.add(url)
-        response, body = visit.get(url, {})
-        table, link = _page(response, body, source)
-        tables.append(table)
-        if link and not table.rows and url.join(link) == url:
-            break  # some feeds end with an empty page that links to itself
-    return stack(tables), validators if len(tables) == 1 else {}
+    tables, seen, step = [table], {visit.first}, first.following(source, is_first=True)
+    rows = first.earlier + table.rows
+    while step:
+        if step.url in seen or len(seen) >= MAX_PAGES:
+            raise DataRejected(f"its pages go round in a circle or past {MAX_PAGES:,} pages; check source.next")
+        seen.add(step.url)
+        if not (answer := _ask(visit, step)):
+            break
+        table, page = _page(*answer, source, rows, first)
+        if table.rows and table.columns in (tables[0].columns, tables[-1].columns):
+            if step.doubt == "unpaged":
+                break
+            if step.doubt != "page 1":
+                raise UsageError(f"it sends the same rows when asked for the next page; {CURE}")
+            page = replace(page, earlier=rows - table.rows)
+        else:
+            tables.append(table)
+            rows += table.rows
+        if len(tables) > _MOST_EMPTY_PAGES and not any(table.rows for table in tables[-_MOST_EMPTY_PAGES:]):
+            raise UsageError(f"it sends empty pages without end; {CURE}")
+        step = page.following(source, is_first=False)
+    return stack({f"page {n}": table for n, table in enumerate(tables, 1)}), validators if len(tables) == 1 else {}
 
 
-def _page(response: httpx.Response, body: bytes, source: Source) -> tuple[Table, str | None]:
+def _ask(visit: _Visit, step: Next) -> tuple[httpx.Response, bytes] | None:
+    """A later page. A server that has no pages, such as one of signed addresses, may refuse the added offset."""
+    try:
+        return visit.get_again(step.url)
+    except SiftcastError as fault:
+        if step.doubt == "unpaged" and not isinstance(fault, PassingFault):
+            return None
+        raise
+
+
+def _page(
+    response: httpx.Response, body: bytes, source: Source, earlier: int, first: Page | None = None
+) -> tuple[Table, Page]:
     if re.match(rb"\s*<(!doctype html|html)", body[:200], re.IGNORECASE):
         raise UsageError("it answers with a web page, not data; check source.url and source.headers")
-    body, name = unpack(body, response.url.path) if "content-encoding" not in response.headers else (body, "")
-    media = response.headers.get("content-type", "").lower()
-    kind = source.format or next((kind for word, kind in _MEDIA.items() if word in media), None)
-    kind = kind or format_of(name or response.url.path.removesuffix(".gz"), source)
+    described = Message()
+    for header in ("content-type", "content-disposition"):
+        described[header] = response.headers.get(header, "")
+    media = described.get_content_type()
+    name = described.get_filename() or response.url.path
+    body, name = unpack(body, f"{name}.zip" if media == "application/zip" else name)
+    kind = source.format or next((kind for word, kind in _MEDIA.items() if word in media), format_of(name, source))
+    with suppress(LookupError):  # such as "charset=binary"
+        charset = source.encoding or codecs.lookup(described.get_content_charset("none")).name
+        source = source.model_copy(update={"encoding": charset})
+    document = read_json(body, source) if kind == "json" else None
+    records = None if document is None else find_records(document, source)
+    if document is None:
+        table = read_table(body, kind, source)
+    elif first and records is None and isinstance(document, dict) and isinstance(first.document, dict):
+        if not document.keys() <= first.document.keys():  # an empty last page may only leave things out
+            raise PassingFault("a later page of the source has a message in place of its rows")
+        table = Table({})
+    else:
+        table = table_of_records(document, source)
     link = response.links.get("next", {}).get("url")
-    if kind != "json":
-        return read_table(body, kind, source), link
-    document = read_json(body, source)
-    return table_of_records(document, source), link or _next_link(document, source)
-
-
-def _next_link(document: Any, source: Source) -> str | None:
-    for path in [source.next] if source.next else _USUAL_NEXT:
-        link = at(document, path)
-        link = link.get("href") if isinstance(link, dict) else link
-        if isinstance(link, str) and re.search("[/?]", link):
-            return link
-        if link:
-            # Stopping here would pass the first page off as the whole.
-            raise UsageError(f"'{path}' promises more pages but is not a link; name the link with source.next")
-    return None
+    return table, Page(response.url, response.headers, link, document, records, table.rows, earlier)
 
 
 def _check_status(response: httpx.Response) -> None:
     status = response.status_code
-    if status < HTTPStatus.MULTIPLE_CHOICES or status == HTTPStatus.NOT_MODIFIED:
+    if status not in _PASSING and (status < HTTPStatus.MULTIPLE_CHOICES or status == HTTPStatus.NOT_MODIFIED):
         return
     answer = f"{status} {httpx.codes.get_reason_phrase(status)}".strip()
     place = safe_url(str(response.url))

@@ -15,20 +15,29 @@ from siftcast.core.spec.source import Reading
 from siftcast.sources.cells import Column, Parsed, as_mask, distinct
 
 _SEPARATOR = "/"  # between the parts of an id from several columns
+_ODD_SPACE = "[\u00a0\u2000-\u200a\u202f]"  # no-break, thin and the like
+_INVISIBLE = "[\u00ad\u200b\u200e\u200f\u2060\ufeff]"  # soft hyphen, zero widths, marks of direction and byte order
 
 
 def read_ids(columns: Sequence[Column]) -> Parsed[pd.Categorical]:
     """Ids are text as written: ``007`` is not ``7``, and ``NA`` is a name. Only a wholly empty one is unreadable."""
-    labels, codes = distinct(columns[0])
+    labels, codes = _distinct_names(columns[0])
     if len(columns) > 1:
         labels = _escaped(labels)
     for column in columns[1:]:
-        more, more_codes = distinct(column)
+        more, more_codes = _distinct_names(column)
         codes, pairs = pd.factorize(codes.astype(np.int64) * len(more) + more_codes)
         left, right = np.divmod(pairs, len(more))
         labels = pc.binary_join_element_wise(labels.take(left), _escaped(more).take(right), _SEPARATOR)
     blank = as_mask(pc.equal(labels, _SEPARATOR * (len(columns) - 1)))
-    return Parsed(_categorical(labels, codes), blank[codes])
+    return Parsed(_categorical(pc.if_else(blank, "", labels), codes), blank[codes])
+
+
+def _distinct_names(column: Column) -> tuple[pa.Array, Ints]:
+    """As ``distinct``, without the differences that nobody can see."""
+    labels, codes = distinct(column)
+    visible = pc.replace_substring_regex(pc.replace_substring_regex(labels, _ODD_SPACE, " "), _INVISIBLE, "")
+    return pc.utf8_trim_whitespace(visible), codes
 
 
 def id_parts(ids: pd.Index, count: int, places: Sequence[int]) -> pd.Index:
@@ -48,7 +57,7 @@ def _escaped(labels: pa.Array) -> pa.Array:
 
 def read_labels(column: Column, reading: Reading) -> Parsed[pd.Categorical]:
     # "none" and "NA" are ordinary levels of a text column, such as a kind of holiday or a region.
-    labels, codes = distinct(column)
+    labels, codes = _distinct_names(column)
     absent = pc.is_in(labels, pa.array(["", *reading.missing]))
     return Parsed(_categorical(pc.if_else(absent, None, labels), codes), np.zeros(len(codes), bool))
 

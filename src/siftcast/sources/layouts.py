@@ -9,8 +9,8 @@ import pyarrow as pa
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.source import Columns
 from siftcast.sources.cells import distinct, is_missing
-from siftcast.sources.roles import holds_times, identifying, number_columns, time_columns
-from siftcast.sources.table import Table, concatenate
+from siftcast.sources.roles import holds_numbers, holds_times, identifying, number_columns, time_columns
+from siftcast.sources.table import Table, concatenate, listed
 from siftcast.sources.times import looks_like_time
 
 _HEADER, _VALUE = "(header)", "value"
@@ -22,7 +22,8 @@ def period_headers(names: Sequence[str]) -> list[str]:
     if len(dated) < 3 or 2 * len(dated) < len(names) - 6:
         return []
     periods = [name for name, is_time in zip(dated, looks_like_time(pa.array(dated)), strict=True) if is_time]
-    return periods if len(periods) >= max(3, 0.8 * len(dated)) and len(set(periods)) == len(periods) else []
+    amounts = sum(not any(map(str.isalpha, name)) for name in set(dated) - set(periods))  # as in a row of data
+    return periods if len(periods) >= max(3, 4 * amounts, len(dated) / 2) and len(set(periods)) == len(periods) else []
 
 
 def lengthen(table: Table, columns: Columns, wide: bool | None) -> tuple[Table, Columns] | None:
@@ -36,7 +37,9 @@ def lengthen(table: Table, columns: Columns, wide: bool | None) -> tuple[Table, 
         labels = [name for name in table.columns if name not in periods]
         ids = tuple(table.need(name) for name in columns.id) or identifying(table, labels, ())
         roles = {"id": ids, "time": (_HEADER,), "target": columns.target or _VALUE}
-        return _melt(table, periods, columns.model_copy(update=roles))
+        # Beside the periods, a column of text describes the series. One of numbers may be a period that was not read.
+        unread = [name for name in labels if any(map(str.isdigit, name)) or holds_numbers(table.columns[name])]
+        return _melt(table, periods, columns.model_copy(update=roles), unread, "no period")
     if not wide:
         return None
     time = tuple(table.need(name) for name in columns.time) or time_columns(table, ())
@@ -45,10 +48,11 @@ def lengthen(table: Table, columns: Columns, wide: bool | None) -> tuple[Table, 
     if not (series := number_columns(table, taken)):
         raise UsageError("wide is set, but no column holds numbers; remove it, or check the file")
     roles = {"id": (*ids, _HEADER), "time": time, "target": columns.target or _VALUE}
-    return _melt(table, series, columns.model_copy(update=roles))
+    unread = [name for name in table.columns if name not in series]
+    return _melt(table, series, columns.model_copy(update=roles), unread, "no series of numbers")
 
 
-def _melt(table: Table, names: list[str], roles: Columns) -> tuple[Table, Columns]:
+def _melt(table: Table, names: list[str], roles: Columns, unread: list[str], lack: str) -> tuple[Table, Columns]:
     values = concatenate([table.columns[name] for name in names])
     keep = np.arange(len(values))
     if not roles.known:
@@ -61,4 +65,6 @@ def _melt(table: Table, names: list[str], roles: Columns) -> tuple[Table, Column
     long = {name: column.take(row) for name, column in table.columns.items() if name in wanted}
     long[_HEADER] = pa.chunked_array([pa.DictionaryArray.from_arrays(header.astype(np.int32), names)])
     long[str(roles.target)] = values.take(keep)
-    return replace(table, columns=long), roles
+    unread = [name for name in unread if name not in wanted and not is_missing(distinct(table.columns[name])[0]).all()]
+    notes = (f"Columns that are {lack} are left out: {listed(unread)}.",) if unread else ()
+    return replace(table, columns=long, notes=table.notes + notes, parts={}), roles

@@ -19,6 +19,7 @@ _DRESS = (
     (f"[{_SPACES}'\u2019]", "_"),
 )
 _THIN_EVIDENCE = 0.02
+_SAMPLE = 2_000
 
 
 def read_numbers(column: Column, name: str, reading: Reading, usual_decimal: str | None) -> Parsed[Floats]:
@@ -42,6 +43,14 @@ def read_numbers(column: Column, name: str, reading: Reading, usual_decimal: str
     if reading.missing:  # by value too, so that -200 also covers "-200,0"
         unusable = unusable | np.isin(values, _parse(pa.array(reading.missing), name, ".", ".")[0])
     return Parsed(np.where(unusable, np.nan, values) if unusable.any() else values, unreadable, notes)
+
+
+def decimal_shown(column: Column) -> str | None:
+    """The decimal mark, if the first cells of a column of text leave no doubt of it."""
+    bare = _undress(distinct(column[:_SAMPLE])[0])
+    point, comma = _fits(bare, "."), _fits(bare, ",")
+    shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+    return shown[0] if len(shown) == 1 else None
 
 
 def looks_numeric(texts: pa.Array) -> Mask:

@@ -8,20 +8,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from siftcast.core.arrays import Mask
+from siftcast.core.arrays import Floats, Mask
 from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull, no_cells
 from siftcast.core.errors import DataRejected
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.source import Columns, Reading
+from siftcast.core.time.holidays import regional_differences
 from siftcast.sources.cells import Column, Parsed, as_mask, distinct, is_missing, is_text, texts
 from siftcast.sources.labels import read_ids, read_labels
 from siftcast.sources.layouts import lengthen
-from siftcast.sources.numbers import read_numbers
+from siftcast.sources.numbers import decimal_shown, read_numbers
 from siftcast.sources.roles import holds_numbers, resolve
 from siftcast.sources.table import Table
 from siftcast.sources.times import join_parts, read_times
+from siftcast.sources.total_rows import total_series
 
 _LONGEST_TEXT = 200
+_EXAMPLES = 20
 
 
 def observe(table: Table, task: Task, reading: Reading, memory: Cursor) -> Pull:
@@ -39,8 +42,13 @@ def observe(table: Table, task: Task, reading: Reading, memory: Cursor) -> Pull:
     elif "columns" not in memory:
         columns = resolve(table, task, columns)
     pull = read_roles(table, columns, reading, memory)
-    remembered: Cursor = {} if wide else {"columns": columns.model_dump(mode="json")}
-    return replace(pull, cursor=pull.cursor | remembered)
+    if task.holidays:  # said once, since a business that spans the country has nothing to mend
+        differences = None if memory.get("holidays") == task.holidays else regional_differences(task.holidays)
+        notes = (*pull.notes, *filter(None, [differences]))
+        pull = replace(pull, cursor=pull.cursor | {"holidays": task.holidays}, notes=notes)
+    if wide:
+        return replace(pull, totals=total_series(pull.frame))
+    return replace(pull, cursor=pull.cursor | {"columns": columns.model_dump(mode="json")})
 
 
 def remembered_roles(memory: Cursor) -> Columns | None:
@@ -59,6 +67,18 @@ def empty(columns: Columns, cursor: Cursor) -> Pull:
 
 def read_roles(table: Table, columns: Columns, reading: Reading, memory: Cursor) -> Pull:
     """The rows of a table whose roles are settled. With no target, each row counts as 1."""
+    for name in (*columns.time, *filter(None, [columns.target])):
+        table.refuse_renamed(table.need(name))
+    # A small pull may hold only numbers such as 2.146, so the mark that an earlier one showed outranks the usual one.
+    marks = _remembered(memory, "decimals")
+
+    def numbers(name: str) -> Parsed[Floats]:
+        column = table.columns[table.need(name)]
+        read = read_numbers(column, name, reading, marks.get(name, table.usual_decimal))
+        if is_text(column) and (shown := decimal_shown(column)):
+            marks[name] = shown
+        return read
+
     cells = {"time": join_parts({name: table.columns[table.need(name)] for name in columns.time})}
     time_name = " + ".join(columns.time)
     times = read_times(cells["time"], time_name, reading.date_format, str(memory.get("order")))
@@ -71,18 +91,15 @@ def read_roles(table: Table, columns: Columns, reading: Reading, memory: Cursor)
     parsed["time"] = Parsed(times.values, np.asarray(times.values.isna()), times.notes)
     if columns.target:
         cells["value"] = table.columns[table.need(columns.target)]
-        parsed["value"] = read_numbers(cells["value"], columns.target, reading, table.usual_decimal)
+        parsed["value"] = numbers(columns.target)
     else:
         parsed["value"] = Parsed(np.ones(table.rows), np.zeros(table.rows, bool))
-    kinds = dict(earlier) if isinstance(earlier := memory.get("kinds"), dict) else {}
+    kinds = _remembered(memory, "kinds")
     for name in (*columns.known, *columns.past):
         column = cells[REGRESSOR + name] = table.columns[table.need(name)]
         if name not in kinds and (kind := _kind(column)):
             kinds[name] = kind
-        is_label = kinds.get(name) == "text"
-        parsed[REGRESSOR + name] = (
-            read_labels(column, reading) if is_label else read_numbers(column, name, reading, table.usual_decimal)
-        )
+        parsed[REGRESSOR + name] = read_labels(column, reading) if kinds.get(name) == "text" else numbers(name)
 
     frame = pd.DataFrame({name: column.values for name, column in parsed.items()}, copy=False)
     is_row = ~_is_filler(parsed, cells["time"], counting=not columns.target)
@@ -95,10 +112,25 @@ def read_roles(table: Table, columns: Columns, reading: Reading, memory: Cursor)
             f"column '{time_name}' holds no dates that can be read, only text such as '{example[:40]}'. "
             "Name another with columns.time (--time), or give source.date_format (--date-format), such as %d%m%Y"
         )
-    notes = tuple(note for column in parsed.values() for note in column.notes)
-    return Pull(
-        frame, columns, unreadable, cursor={"order": times.order or memory.get("order"), "kinds": kinds}, notes=notes
-    )
+    notes = (*table.notes, *_dropped(table, ~is_row), *(note for column in parsed.values() for note in column.notes))
+    cursor: Cursor = {"order": times.order or memory.get("order"), "kinds": kinds, "decimals": marks}
+    return Pull(frame, columns, unreadable, cursor=cursor, notes=notes)
+
+
+def _remembered(memory: Cursor, name: str) -> dict[str, Any]:
+    return dict(earlier) if isinstance(earlier := memory.get(name), dict) else {}
+
+
+def _dropped(table: Table, is_filler: Mask) -> tuple[str, ...]:
+    """A note of the titles, empty rows and footnotes, so that every row of the source is accounted for."""
+    places = np.flatnonzero(is_filler)
+    if not (count := len(table.titles) + len(places)):
+        return ()
+    cells = [texts(column.take(places[:_EXAMPLES])).to_pylist() for column in table.columns.values()]
+    written = (" ".join(filter(None, row)) for row in zip(*cells, strict=True))
+    example = next(filter(None, (*written, *table.titles)), "")[:60]
+    rows = "1 row with no time and no value is" if count == 1 else f"{count:,} rows with no time and no value are"
+    return (f"{rows} dropped" + (f", such as '{example}'." if example else "."),)
 
 
 def _kind(column: Column) -> str | None:

@@ -10,22 +10,40 @@ from siftcast.sources.cells import Column, from_objects, texts
 from siftcast.sources.grid import find_table
 from siftcast.sources.table import Table, listed
 
+ABSENT = object()
+
 _DEEPEST = 4
+_NOT_ROWS = ("links", "_links", "link", "fields", "errors", "warnings")  # lists that APIs send beside their rows
 
 
-def at(document: Any, path: str) -> Any:
-    """What a dotted path such as ``data.0.rows`` leads to, or None."""
-    for step in filter(None, path.split(".")) if not (isinstance(document, dict) and path in document) else [path]:
-        if isinstance(document, list) and step.isdecimal() and int(step) < len(document):
-            document = document[int(step)]
-        else:
-            document = document.get(step) if isinstance(document, dict) else None
+def at(document: Any, path: str, default: Any = None) -> Any:
+    """What a dotted path such as ``data.0.rows`` leads to. A list's last item is ``-1``."""
+    if isinstance(document, dict) and path in document:  # a name with a dot, such as "@odata.nextLink"
+        return document[path]
+    for step in filter(None, path.split(".")):
+        try:
+            document = document[int(step)] if isinstance(document, list) else document[step]
+        except LookupError, TypeError, ValueError:
+            return None if document is None else default
     return document
+
+
+def find_records(document: Any, reading: Reading) -> Any:
+    """The part of a document that holds its rows, or None if no part looks so."""
+    if reading.records:
+        return at(document, reading.records)
+    places = dict(_tables(document, "", _DEEPEST))
+    filled = [path for path, rows in places.items() if rows]
+    if len(filled) > 1:
+        raise UsageError(f"the JSON holds several lists: {listed(filled)}. Name the rows with source.records")
+    return places[filled[0]] if filled else [] if places else None
 
 
 def table_of_records(document: Any, reading: Reading) -> Table:
     """A table from a list of objects, a list of lists or an object of columns, wherever it lies in the document."""
-    rows = at(document, reading.records) if reading.records else _find_rows(document)
+    rows = find_records(document, reading)
+    if rows is None and not reading.records:
+        rows = [document]  # JSON Lines with one line
     if isinstance(rows, dict) and _is_columns(rows):
         return Table.of(list(rows), [from_objects(values) for values in rows.values()])
     if not isinstance(rows, list):
@@ -37,24 +55,16 @@ def table_of_records(document: Any, reading: Reading) -> Table:
     return Table.of(list(columns), list(columns.values()))
 
 
-def _find_rows(document: Any) -> Any:
-    places = dict(_tables(document, "", _DEEPEST))
-    filled = [path for path, rows in places.items() if rows]
-    if len(filled) > 1:
-        raise UsageError(f"the JSON holds several lists: {listed(filled)}. Name the rows with source.records")
-    if places:
-        return places[filled[0]] if filled else []
-    return [document]  # JSON Lines with one line
-
-
 def _tables(node: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
-    if (isinstance(node, list) and all(isinstance(row, dict | list) for row in node[:1])) or (
+    if isinstance(node, list) and [type(part) for part in node] == [dict, list]:  # a summary, then the rows
+        yield f"{path}.1".lstrip("."), node[1]
+    elif (isinstance(node, list) and all(isinstance(row, dict | list) for row in node[:1])) or (
         isinstance(node, dict) and _is_columns(node)
     ):
         yield path, node
     elif isinstance(node, dict) and depth:
         for name, child in node.items():
-            if name not in ("links", "_links"):
+            if name not in _NOT_ROWS:
                 yield from _tables(child, f"{path}.{name}".lstrip("."), depth - 1)
 
 

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Self
 
@@ -26,6 +26,9 @@ class Table:
 
     columns: dict[str, Column]
     usual_decimal: str | None = "."  # the mark that this kind of file suggests
+    titles: tuple[str, ...] = ()  # the rows above the header
+    notes: tuple[str, ...] = ()  # what else was left unread
+    parts: dict[frozenset[str], str] = field(default_factory=dict)  # a file or page for each set of stacked columns
 
     @classmethod
     def of(cls, names: Sequence[object], columns: Sequence[Column], usual_decimal: str | None = ".") -> Self:
@@ -55,9 +58,6 @@ class Table:
     def rows(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
-    def head(self, rows: int) -> Self:
-        return replace(self, columns={name: column[:rows] for name, column in self.columns.items()})
-
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its case and spacing, or else at this position from 1."""
         if name in self.columns:
@@ -74,6 +74,16 @@ class Table:
         guess = f"did you mean '{nearest[0]}'? The" if nearest else "the"
         raise UsageError(f"no column '{name}'; {guess} columns are {listed(list(self.columns))}")
 
+    def refuse_renamed(self, name: str) -> None:
+        """A file that has this column under another name would add nothing but gaps."""
+        usual = frozenset[str]().union(*(columns for columns in self.parts if name in columns))
+        for columns, part in self.parts.items():
+            if name not in columns and (others := sorted(columns - usual)):
+                raise DataRejected(
+                    f"{part} has no column '{name}', and has {listed(others)} instead. "
+                    "Give all files the same header, or narrow source.path"
+                )
+
 
 def key(name: str) -> str:
     """A header without the differences that people do not mean."""
@@ -85,9 +95,10 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(f"'{name[:60]}'" for name in names[:_LISTED]) + more
 
 
-def stack(tables: Sequence[Table]) -> Table:
+def stack(named: Mapping[str, Table]) -> Table:
     """The rows of several files or pages, matched by column name. A column that one lacks is empty there."""
-    tables = [table for table in tables if table.rows] or tables[:1]
+    named = {name: table for name, table in named.items() if table.rows} or dict(list(named.items())[:1])
+    tables = list(named.values())
     if len(tables) == 1:
         return tables[0]
     names: dict[str, str] = {}
@@ -102,7 +113,13 @@ def stack(tables: Sequence[Table]) -> Table:
         for name, found in pieces.items()
     }
     marks = {table.usual_decimal for table in tables}
-    return Table(columns, marks.pop() if len(marks) == 1 else None)
+    return Table(
+        columns,
+        marks.pop() if len(marks) == 1 else None,
+        tuple(title for table in tables for title in table.titles),
+        tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+        {frozenset(name for name in pieces if place in pieces[name]): part for place, part in enumerate(named)},
+    )
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

@@ -43,6 +43,7 @@ _COUNTS = {
     "Unix milliseconds": (r"\d{12,13}", "1970-01-01", 1e3, True),
 }
 _REGULAR = 0.6  # times that fill less of their span than this are scattered under any reading
+_FEW_DATES = 12  # so few may be regular by chance, and do not overrule what an earlier pull showed
 _NAT = np.datetime64("NaT", "us")
 _MINUTE = np.timedelta64(60_000_000, "us")
 
@@ -152,7 +153,7 @@ def _time_of_day(parts: pa.StructArray) -> NDArray[np.timedelta64]:
     hour = np.where(matches(half, "[ap]"), hour % 12 + 12 * matches(half, "p"), hour)
     fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(pc.struct_field(parts, "f"), 0, 6), 6, "0").cast(pa.int64())
     micros = ((hour * 60 + minute) * 60 + second) * 1_000_000 + np.asarray(fraction)
-    return np.where(valid, micros.astype("m8[us]"), np.timedelta64("NaT"))
+    return np.where(valid, micros.astype("m8[us]"), np.timedelta64("NaT", "us"))
 
 
 def _choose(
@@ -166,6 +167,8 @@ def _choose(
         return str(order), ()
     if len(rivals) == 1:
         return rivals[0], ()
+    if last_order in rivals and len(texts) <= _FEW_DATES and counts[str(last_order)] == max(counts.values()):
+        return str(last_order), ()
     fill = {layout: _fill(found[layout]) for layout in rivals}
     fullest = max(fill.values())
     regular = [layout for layout in rivals if fill[layout] * 1.5 > fullest or fullest < _REGULAR]
@@ -173,6 +176,11 @@ def _choose(
     best = [layout for layout in regular if counts[layout] == most]
     if last_order in best:
         return str(last_order), ()
+    if YEAR_FIRST in best and min(best, key=lambda layout: _span(found[layout])) == YEAR_FIRST != best[0]:
+        raise UsageError(
+            f"in column '{name}', does {texts[0].as_py()} give the year first? "
+            f"Set source.date_format (--date-format) to {YEAR_FIRST}, {DAY_FIRST} or {MONTH_FIRST}"
+        )
     if DAY_FIRST in best and MONTH_FIRST in best:
         differ = (found[DAY_FIRST] != found[MONTH_FIRST]) & ~np.isnat(found[DAY_FIRST])
         if differ.any():
@@ -184,6 +192,10 @@ def _choose(
     return best[0], (f"'{name}' is read {best[0]}, since only that gives regular dates.",) if by_regularity else ()
 
 
+def _span(times: Times) -> int:
+    return int(np.ptp(times[~np.isnat(times)].view(np.int64)))
+
+
 def _fill(times: Times) -> float:
     """The share of the steps between the first day and the last that are present."""
     times = times[~np.isnat(times)]
@@ -191,7 +203,7 @@ def _fill(times: Times) -> float:
     several_a_day = len(days) < len(pd.unique(times))
     days = days[np.abs(days - days[len(days) // 2]) < np.timedelta64(50 * 365, "D")]  # not a stray 1900 or 9999
     months = days.astype("M8[M]")
-    monthly = len(np.unique(days - months)) == 1 or bool(((days + 1).astype("M8[M]") != months).all())
+    monthly = len(np.unique(days - months)) == 1 or bool(((days + dates.ONE_DAY).astype("M8[M]") != months).all())
     steps: Ints = np.diff((months if monthly and not several_a_day else days).astype(np.int64))
     if not len(steps):
         return 1.0

@@ -72,6 +72,8 @@ class Source(Reading):
     url: SecretStr | None = None
     headers: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field(default_factory=dict)
     next: str | None = None
+    next_param: str | None = None
+    complete: bool = False  # links and tokens lead to every page, whatever else a page says
 
     database: SecretStr | None = None
     table: str | None = None
@@ -98,7 +100,10 @@ class Source(Reading):
             raise ValueError("a database needs either table or query")
         if self.database and self.only_new_rows is not None:
             raise ValueError("only_new_rows applies only to a source with path or url")
-        for kind, keys in (("url", ("headers", "next")), ("database", ("table", "query", "overlap", "updated_at"))):
+        for kind, keys in (
+            ("url", ("headers", "next", "next_param", "complete")),
+            ("database", ("table", "query", "overlap", "updated_at")),
+        ):
             for key in keys:
                 if getattr(self, key) and not getattr(self, kind):
                     raise ValueError(f"{key} applies only to a source with {kind}")

@@ -51,6 +51,7 @@ class Pull:
     unchanged: bool = False  # the source is as it was at the cursor, so the frame has no rows
     cursor: Cursor = field(default_factory=dict)  # to hand to the next pull, once these rows are stored
     notes: tuple[str, ...] = ()  # what was worked out rather than stated
+    totals: tuple[str, ...] = ()  # the series of a wide table that only add up the others
     static: dict[str, pd.Series[str]] = field(default_factory=dict)  # each static column's values, by series
     earlier: tuple[tuple[pd.Timestamp, pd.Timestamp], ...] = ()  # an increment also holds every row of these spans
     queried: bool = False  # it comes from a database, which holds more than the new rows
