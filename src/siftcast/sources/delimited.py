@@ -23,8 +23,6 @@ _READ = """
     from read_csv(?, delim=?, columns=?, escape=?, strict_mode=?, auto_detect=false, header=false, null_padding=true,
         parallel=false, quote='"', comment='', nullstr='\x1e')
 """
-# The escape of a quote inside quotes, and whether every quote must obey it: MySQL and Spark, RFC 4180, hand-edited.
-_QUOTING = (("\\", True), ('"', True), ('"', False))
 _END = "\x1fend"  # a last row of our own, which is missing from the result if an open quote has run to the end
 
 
@@ -41,26 +39,37 @@ def read_delimited(text: str, reading: Reading) -> Table:
 
 
 def _cells(text: str, separator: str, width: int) -> pa.Table:
-    """The cells under the first way of quoting that loses no row."""
-    import duckdb
-
-    columns = {str(place): "varchar" for place in range(width)}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
+    """The cells under a way of quoting that loses no row: RFC 4180's, that of MySQL and Spark, or else a loose one."""
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines((text, f"\n{_END}\n"))
-        for escape, strict in _QUOTING if '\\"' in text else _QUOTING[1:]:
-            if not strict and (line := _line_with_open_quote(text)):
-                raise Damaged(f"the quote that opens on line {line} is not closed; close it, or remove it")
-            try:
-                grid = database.sql(_READ, params=[str(path), separator, columns, escape, strict]).to_arrow_table()
-            except (duckdb.Error, OSError) as error:
-                reason = str(error).splitlines()[0].removeprefix("Invalid Input Error: ")
-                continue
-            if grid[0][-1:].to_pylist() == [_END] and not ('"' in text and _swallows_rows(grid, separator)):
-                return grid[:-1]
-            reason = "a quote takes in the rows after it"
-    raise Damaged(f"it is not CSV ({reason})")
+        escapes = '"\\' if '\\"' in text else '"'
+        grids = [grid for escape in escapes if (grid := _split(path, separator, width, escape, True)) is not None]
+        if grids := [grid for grid in grids if '"' not in text or not _swallows_rows(grid, separator)]:
+            return min(grids, key=_raggedness)
+        if line := _line_with_open_quote(text):
+            raise Damaged(f"the quote that opens on line {line} is not closed; close it, or remove it")
+        if (grid := _split(path, separator, width, '"', False)) is None:
+            raise Damaged("it is not CSV; check its quotes, or set source.format (--format)")
+        return grid
+
+
+def _split(path: Path, separator: str, width: int, escape: str, strict: bool) -> pa.Table | None:
+    """None if the file does not keep to this way of quoting."""
+    import duckdb
+
+    columns = {str(place): "varchar" for place in range(width)}
+    with duckdb.connect(config=_OFFLINE) as database:
+        try:
+            grid = database.sql(_READ, params=[str(path), separator, columns, escape, strict]).to_arrow_table()
+        except duckdb.Error, OSError:
+            return None
+    return grid[:-1] if grid[0][-1:].to_pylist() == [_END] else None
+
+
+def _raggedness(grid: pa.Table) -> int:
+    return sum(min(column.null_count, grid.num_rows - column.null_count) for column in grid.columns)
 
 
 def _line_with_open_quote(text: str) -> int | None:
