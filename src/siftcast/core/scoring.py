@@ -11,6 +11,7 @@ from siftcast.core.engine.metrics import seasonal_scale
 from siftcast.core.engine.windows import carry_forward
 
 _SCALE_PERIODS = 120
+_ROUNDING = 1e-6  # of the error scale: a constant series comes back from the models with its last digits changed
 
 
 def with_baseline(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
@@ -36,12 +37,15 @@ def error_terms(rows: Mapping[str, Floats]) -> dict[str, Floats]:
     """What each scored forecast adds to the sums of live accuracy."""
     actual, scale = rows["actual"], rows["scale"]
     error, naive_error = np.abs(rows["q50"] - actual), np.abs(rows["naive"] - actual)
+    rounding = _ROUNDING * scale
+    error, naive_error = (np.where(each > rounding, each, 0) for each in (error, naive_error))
     return {
         "points": np.ones(len(actual)),
-        "covered": ((rows["q10"] <= actual) & (actual <= rows["q90"])).astype(float),
+        "covered": ((rows["q10"] - rounding <= actual) & (actual <= rows["q90"] + rounding)).astype(float),
         "absolute_error": error,
         "naive_absolute_error": naive_error,
         "scaled_error": error / scale,
         "naive_scaled_error": naive_error / scale,
         "scaled_bias": (rows["forecast"] - actual) / scale,
+        "absolute_actual": np.abs(actual),
     }

@@ -15,6 +15,7 @@ from siftcast.core.data.panel import Panel
 from siftcast.core.drift.signals import Published
 from siftcast.core.scoring import error_terms
 from siftcast.store import bulk, tables
+from siftcast.store.anomalies import newest_forecasts, record_anomalies
 from siftcast.store.database import reading
 from siftcast.store.jobs import JobRow, find_job
 from siftcast.store.runs import Run
@@ -26,13 +27,13 @@ _BATCH_TIMES = 500
 
 
 def score_arrivals(run: Run, panel: Panel, ids: Sequence[str], lead: int) -> Published:
-    """Bring live accuracy up to date, and return the newly scored forecasts that a drift check looks at.
+    """Bring live accuracy and anomalies up to date, and return the newly scored forecasts that a drift check looks at.
 
     ``ids`` names every stored series, by its key.
     """
     places = pd.Index(panel.ids).get_indexer(pd.Index(ids))
     size = int(np.clip(_BATCH_ROWS // (len(ids) * run.job.horizon), 1, _BATCH_TIMES))
-    parts = []
+    parts, newest = [], []
     with run.writing() as (connection, job):
         moments = _arrivals(connection, job, panel)
         for start in range(0, max(len(moments), 1), size):
@@ -41,8 +42,10 @@ def score_arrivals(run: Run, panel: Panel, ids: Sequence[str], lead: int) -> Pub
             _write_sums(connection, job, tables.step_error, terms, rows)
             _write_sums(connection, job, tables.series_error, terms, rows)
             _trim_series_errors(connection, job)
+            newest.append(newest_forecasts(rows))
             wanted = (rows["series"] >= 0) & ((rows["step"] <= lead) | (rows["run_id"] == job.published_run_id))
             parts.append({name: rows[name][wanted] for name in Published.__dataclass_fields__})
+        record_anomalies(connection, job, run.run_id, panel, moments, pd.concat(newest))
     series, period, step, *quantiles = (np.concatenate([part[name] for part in parts]) for name in parts[0])
     return Published(series.astype(int), period.astype(int), step.astype(int), *quantiles)
 

@@ -1,13 +1,16 @@
 """Opening the database, and transactions on it. Nothing here imports numpy, so that `status` starts quickly."""
 
 import os
+import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from siftcast.core.errors import PassingFault, SiftcastError, UsageError
 from siftcast.core.outages import may_pass
@@ -88,10 +91,9 @@ def open_database(url: str | None = None) -> Engine:
 def read_database(url: str | None = None) -> Engine | None:
     """The database, or None if no job has used it yet. This creates nothing, but upgrades an older format."""
     engine = connect(url)
-    if engine.name == "sqlite" and not Path(str(engine.url.database)).exists():
+    if engine.name == "sqlite" and not _file(engine).exists():
         return None
-    with reading(engine) as connection:
-        found = _format(connection)
+    found = _stored_format(engine)
     if 0 < found < FORMAT:
         prepare(engine)
     return engine if found else None
@@ -113,6 +115,13 @@ def connect(url: str | None = None) -> Engine:
         # A writer that began as a reader would fail at once, instead of waiting, if another had written since.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
 
+    @event.listens_for(engine, "checkout")
+    def follow_the_file(driver: Any, record: ConnectionPoolEntry, proxy: Any) -> None:
+        # An open connection would go on reading a file that has been deleted or replaced.
+        inode = _file(engine).stat().st_ino
+        if record.info.setdefault("inode", inode) != inode:
+            raise DisconnectionError
+
     return engine
 
 
@@ -123,16 +132,43 @@ def _start_session(driver: Any, _: object) -> None:
 
 def prepare(engine: Engine) -> None:
     """Bring the database to this release's format. Any number of processes may try at once."""
-    if engine.name == "sqlite":
-        make_folder(Path(str(engine.url.database)).parent)
-    with reading(engine) as connection:
-        if _format(connection) == FORMAT:
-            return
-    from siftcast.store.migrate import upgrade, use_write_ahead_log
-
-    if engine.name == "sqlite":
+    if engine.name == "postgresql":
+        if _stored_format(engine) < FORMAT:
+            _upgrade(engine)
+        return
+    make_folder(_file(engine).parent)
+    marker = _in_use_marker(engine)
+    if not _file(engine).exists():
+        marker.unlink(missing_ok=True)
         with translated_errors(engine):
-            use_write_ahead_log(engine)
+            engine.connect().close()  # creates it
+    found = _stored_format(engine)
+    _use_write_ahead_log(engine)  # each time, since a restored file may have lost it
+    if found < FORMAT:
+        _upgrade(engine)
+    if not marker.exists():
+        make_folder(marker.parent)
+        marker.touch()
+
+
+def _use_write_ahead_log(engine: Engine) -> None:
+    """Let readers of a SQLite file carry on while a cycle writes."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    with translated_errors(engine), closing(engine.raw_connection()) as connection:
+        while True:
+            try:
+                connection.cursor().execute("pragma journal_mode = wal")
+                return
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait for its turn when two connections make this change at once.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+
+def _upgrade(engine: Engine) -> None:
+    from siftcast.store.migrate import upgrade
+
     with writing(engine) as connection:
         if engine.name == "postgresql":
             connection.execute(text("select pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
@@ -143,6 +179,7 @@ def prepare(engine: Engine) -> None:
 @contextmanager
 def reading(engine: Engine) -> Iterator[Connection]:
     """One consistent view of the database, whatever is published meanwhile."""
+    _require_file(engine)
     options: dict[str, Any] = {"isolation_level": "REPEATABLE READ"} if engine.name == "postgresql" else {}
     with translated_errors(engine), engine.connect() as connection:
         yield connection.execution_options(**options)
@@ -151,6 +188,7 @@ def reading(engine: Engine) -> Iterator[Connection]:
 @contextmanager
 def writing(engine: Engine) -> Iterator[Connection]:
     """One transaction: all of it is kept, or none."""
+    _require_file(engine)
     with translated_errors(engine), engine.connect() as connection, connection.execution_options(writes=True).begin():
         if engine.name == "postgresql":
             connection.exec_driver_sql(f"set local lock_timeout = '{_BUSY_SECONDS}s'")
@@ -171,6 +209,34 @@ def translated_errors(engine: Engine) -> Iterator[None]:
         if may_pass(error):
             raise PassingFault(f"{message} Check that it is running and not held by another program.") from None
         raise SiftcastError(f"{message} Check its address, credentials, permissions and free space.") from None
+
+
+def _file(engine: Engine) -> Path:
+    return Path(str(engine.url.database))
+
+
+def _in_use_marker(engine: Engine) -> Path:
+    """Exists once a SQLite file has had our tables, which tells a file that was emptied from a new one."""
+    return Path(f"{_file(engine)}-locks") / "in-use"
+
+
+def _require_file(engine: Engine) -> None:
+    """SQLite would create an empty file in place of a missing one."""
+    if engine.name == "sqlite" and not _file(engine).exists():
+        engine.dispose()
+        raise SiftcastError(f"The database at {describe(engine)} is missing. Restore a backup, or run a cycle.")
+
+
+def _stored_format(engine: Engine) -> int:
+    was_in_use = engine.name == "sqlite" and _in_use_marker(engine).exists()
+    with reading(engine) as connection:
+        found = _format(connection)
+    if was_in_use and not found:
+        raise SiftcastError(
+            f"The database at {describe(engine)} held results, and is now empty. "
+            "Restore a backup, or delete the file to start afresh."
+        )
+    return found
 
 
 def _format(connection: Connection) -> int:

@@ -18,8 +18,11 @@ CURRENT = tables.job.c.retired_run_id == 0
 
 
 def register(connection: Connection, job: Job) -> JobRow:
-    """Record the job's timetable, so that it can be seen to be overdue even if it never runs."""
+    """Record what monitoring must know of the job, so that it can be seen to be overdue even if it never runs."""
+    from siftcast.core.data.dataset import gaps_are_zero  # `status` imports this module, and must start quickly
+
     timetable = {"schedule": job.schedule, "timezone": job.timezone, "horizon": job.horizon}
+    timetable |= {"expires": job.checks.freshness != "ignore", "zero_gaps": gaps_are_zero(job)}
     if not connection.execute(update(tables.job).where(CURRENT).filter_by(name=job.name).values(timetable)).rowcount:
         row = {"name": job.name, "created_at": datetime.now(UTC), **timetable}
         upsert(connection, tables.job, [row], on=["name", "retired_run_id"])

@@ -16,6 +16,7 @@ from siftcast.store import tables
 from siftcast.store.database import reading, writing
 from siftcast.store.jobs import JobRow, find_job, register
 from siftcast.store.moments import to_datetime, to_moment
+from siftcast.store.reports_storage import database_bytes
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,8 @@ class Run:
 
     def end(self, connection: Connection, status: str, **values: Any) -> None:
         notes, cpu_seconds = list(dict.fromkeys(self.notes)), time.process_time() - self.cpu_at_start
-        self.update(
-            connection, status=status, finished_at=datetime.now(UTC), cpu_seconds=cpu_seconds, notes=notes, **values
-        )
+        values |= {"finished_at": datetime.now(UTC), "database_bytes": database_bytes(connection)}
+        self.update(connection, status=status, cpu_seconds=cpu_seconds, notes=notes, **values)
 
 
 @dataclass(frozen=True)

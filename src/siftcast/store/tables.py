@@ -24,6 +24,8 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
+    true,
 )
 from sqlalchemy.types import TypeEngine
 
@@ -39,6 +41,7 @@ ERROR_SUMS = (
     "scaled_error",  # over points, the MASE
     "naive_scaled_error",
     "scaled_bias",  # forecast - actual, scaled
+    "absolute_actual",  # null in sums that release 0.1.0 wrote
 )
 
 
@@ -79,6 +82,24 @@ def _numbers(*names: str) -> list[Column[float]]:
     return [Column(name, Double, nullable=False) for name in names]
 
 
+def _error_sums() -> list[Column[float]]:
+    return [Column(name, Double, nullable=name == "absolute_actual") for name in ERROR_SUMS]
+
+
+def _rejected_row() -> list[Column[Any]]:
+    return [
+        _key("run_id"),  # the last run that received it
+        _key("position"),
+        Column("job_id", Integer, nullable=False),
+        Column("series", Text),  # these three as received
+        Column("time", Text),
+        Column("value", Text),
+        Column("reason", Text, nullable=False),
+        Column("moment", BigInteger),
+        Column("first_run_id", Integer),
+    ]
+
+
 # When a job's settings come to describe other data, its row is retired with all that belongs to it, and a new row
 # takes the name. Nothing is deleted, and no moment is ever read under a zone that it was not written in.
 job = Table(
@@ -98,6 +119,8 @@ job = Table(
     Column("recipe_id", Integer),  # the incumbent, which a pin overrides
     Column("pinned_run_id", Integer),
     Column("retired_run_id", Integer, nullable=False, default=0),  # the run that retired it; 0 for the current row
+    Column("expires", Boolean, nullable=False, server_default=true()),  # false under `freshness: ignore`
+    Column("zero_gaps", Boolean, nullable=False, server_default=false()),
     Index("siftcast_job_name", "name", "retired_run_id", unique=True),
 )
 
@@ -134,6 +157,7 @@ run = Table(
     Column("last_moment", BigInteger),
     Column("error", Text),  # why it failed or was rejected
     Column("notes", Json, nullable=False, default=()),  # sentences
+    Column("database_bytes", BigInteger),  # the size of the whole database when it ended
     Index("siftcast_run_job", "job_id", "run_id"),
 )
 
@@ -198,20 +222,9 @@ finding = Table(
     Column("message", Text, nullable=False),
 )
 
-# Rows that are set aside now, each under the last run that received it. A corrected row leaves.
-rejection = Table(
-    "siftcast_rejection",
-    metadata,
-    _key("run_id"),
-    _key("position"),
-    Column("job_id", Integer, nullable=False),
-    Column("series", Text),  # these three as received
-    Column("time", Text),
-    Column("value", Text),
-    Column("reason", Text, nullable=False),
-    Column("moment", BigInteger),
-    Index("siftcast_rejection_job", "job_id"),
-)
+# Rows that are set aside now, and those that the source has since mended or dropped.
+rejection = Table("siftcast_rejection", metadata, *_rejected_row(), Index("siftcast_rejection_job", "job_id"))
+past_rejection = Table("siftcast_past_rejection", metadata, *_rejected_row())
 
 series = Table(
     "siftcast_series_key",
@@ -361,6 +374,21 @@ total_quantile = Table(
     sqlite_with_rowid=False,
 )
 
+# Actuals far outside the last forecast that was published for them.
+anomaly = Table(
+    "siftcast_anomaly",
+    metadata,
+    _key("job_id"),
+    _key("moment"),
+    _key("series_key"),
+    Column("run_id", Integer, nullable=False),  # the run that found it
+    Column("forecast_run_id", Integer, nullable=False),
+    *_numbers("actual", "forecast", "low", "high", "score"),
+    Column("alert", Boolean, nullable=False),
+    Index("siftcast_anomaly_run", "job_id", "run_id"),
+    sqlite_with_rowid=False,
+)
+
 # Live accuracy over all series. Group it by run, by step or by time.
 step_error = Table(
     "siftcast_step_error",
@@ -369,7 +397,7 @@ step_error = Table(
     _key("moment"),
     _key("run_id"),  # the run that made the forecasts
     _key("step"),
-    *_numbers(*ERROR_SUMS),
+    *_error_sums(),
     sqlite_with_rowid=False,
 )
 
@@ -380,6 +408,6 @@ series_error = Table(
     _key("job_id"),
     _key("moment"),
     _key("series_key"),
-    *_numbers(*ERROR_SUMS),
+    *_error_sums(),
     sqlite_with_rowid=False,
 )
