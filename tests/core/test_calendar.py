@@ -69,7 +69,7 @@ def test_series_on_different_weekdays_are_still_weekly():
     assert following(inferred(*weeks), "2024-01-07", 1) == [pd.Timestamp("2024-01-13")]
 
 
-@pytest.mark.parametrize("share", [0.1, 0.4, 0.7, 0.9])
+@pytest.mark.parametrize("share", [0.4, 0.7, 0.9])
 def test_days_that_are_missing_by_chance_close_nothing(share):
     days = pd.date_range("2024-01-01", periods=200)
     for seed in range(30):

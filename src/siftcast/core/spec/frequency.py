@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-Unit = Literal["minute", "day", "month"]
+Unit = Literal["minute", "day", "half_month", "month", "fiscal"]
 
 _WEEKDAYS = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # 1970 began on a Thursday
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -30,6 +30,8 @@ def read_frequency(text: str) -> Frequency:
     words = "monthly" if text == "M" else text.strip().lower()  # "15m" could be either, so it is refused
     if words in ("weekdays", "business days", "b"):
         return Frequency("day", 1, weekdays=True)
+    if re.fullmatch("twice (?:a month|monthly)|semi-?monthly|sm[se]?", words):
+        return Frequency("half_month", 1)
     for pattern, (unit, size) in _SIZES.items():
         if match := re.fullmatch(rf"([1-9]\d{{0,3}})? *(?:{pattern})(?: +from +([a-z]{{3}})[a-z]*)?", words):
             every = int(match[1] or 1) * size
@@ -39,6 +41,6 @@ def read_frequency(text: str) -> Frequency:
             if not match[2] or match[2] in starts:
                 return Frequency(unit, every, starts.index(match[2]) % every if match[2] else None)
     raise ValueError(
-        f"no frequency '{text}'; use hourly, daily, weekdays, weekly, monthly, quarterly, yearly, "
+        f"no frequency '{text}'; use hourly, daily, weekdays, weekly, twice monthly, monthly, quarterly, yearly, "
         "a count such as '15 minutes', or a start such as 'weekly from sunday'"
     )

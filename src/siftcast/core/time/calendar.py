@@ -12,8 +12,9 @@ MINUTE = 60_000_000  # times are counted in microseconds
 DAY = 1440 * MINUTE
 WEEK = 7 * DAY
 YEAR = 1461 * DAY // 4
-LENGTHS: dict[Unit, int] = {"minute": MINUTE, "day": DAY, "month": YEAR // 12}
+LENGTHS: dict[Unit, int] = {"minute": MINUTE, "day": DAY, "half_month": YEAR // 24, "month": YEAR // 12}
 MONTH_END = 31
+DRIFT = 6  # half months that a count by their mean length may be out, by the year 9999
 
 
 def micros(times: pd.DatetimeIndex) -> Ints:
@@ -45,6 +46,10 @@ class Calendar(BaseModel):
 
     Consecutive periods are consecutive open times: a closed weekend or night has no number. A slot is a place on the
     grid, open or closed. Slot ``n`` is named by unit ``n * every + offset`` since 1970.
+
+    Half months fall on ``day`` and ``other_day``. Fiscal periods lie ``weeks`` apart. Their year is 364 days from day
+    ``offset``; or, with ``turn``, it starts on that day's weekday, the first from ``turn`` days after 1 March, and its
+    last step takes up any 53rd week.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -53,6 +58,10 @@ class Calendar(BaseModel):
     every: int = 1
     offset: int = 0
     day: int = 1  # of the month, for months; the last day where a month is shorter
+    other_day: int = 16
+    weeks: tuple[int, ...] = ()
+    turn: int | None = None
+    dated_by_end: bool = False  # of half months and fiscal periods
     second: int = 0  # of the day, for days and months, and of the minute, for minutes
     open_slots: tuple[int, ...] = ()  # the slots of a week that are open, modulo its length; none means all
     country: str | None = None
@@ -63,7 +72,7 @@ class Calendar(BaseModel):
     @property
     def length(self) -> int:
         """A period's mean length in microseconds."""
-        return LENGTHS[self.unit] * self.every
+        return YEAR // len(self.weeks) if self.weeks else LENGTHS[self.unit] * self.every
 
     @property
     def per_year(self) -> float:
@@ -75,13 +84,13 @@ class Calendar(BaseModel):
     @property
     def seasons(self) -> tuple[int, ...]:
         """Periods in each of a day, a week and a year that holds at least two; a year is 52 weeks up to weekly data."""
-        if self.unit == "month":
-            lengths = [12 / self.every]
+        if self.unit not in ("minute", "day"):
+            lengths = [round(self.per_year, 6)]
         elif self.open_slots:
             week = len(self.open_slots)
             per_day = np.bincount(self.slot_names(np.array(self.open_slots)) % WEEK // DAY)
             same_hours = len(set(per_day[per_day > 0])) == 1
-            lengths = [per_day.max() if same_hours else 0, week, 52 * week]
+            lengths = [int(per_day.max()) if same_hours else 0, week, 52 * week]
         else:
             lengths = [days * DAY / self.length for days in (1, 7, 364)]
         return tuple(sorted({int(n) for n in lengths if n >= 2 and n == int(n)}))
@@ -95,6 +104,8 @@ class Calendar(BaseModel):
     @property
     def name(self) -> str:
         """A period in words, such as "week" or "15 minutes"."""
+        if self.unit in ("half_month", "fiscal"):
+            return "fiscal period" if self.weeks else "half month"
         sizes = {"minute": (60, "hour"), "day": (7, "week"), "month": (12, "year")}
         size, word = sizes[self.unit] if self.every % sizes[self.unit][0] == 0 else (1, self.unit)
         return word if self.every == size else f"{self.every // size} {word}s"
@@ -123,6 +134,16 @@ class Calendar(BaseModel):
         """The real time that names each period: the first of a repeated hour, and NaT for a skipped one."""
         local = self.local(periods)
         return local.tz_localize(self.zone, ambiguous=np.ones(len(local), bool), nonexistent="NaT")
+
+    def days_covered(self, periods: Ints) -> tuple[Ints, Ints]:
+        """The first day of each period and the day after its last, since 1970. Shorter periods give their day."""
+        before, own, after = (micros(self.local(periods + step)) for step in (-1, 0, 1))
+        if self.length <= DAY:
+            return own // DAY, own // DAY + 1
+        if self.unit == "month":
+            first = months_of(own) - (self.every - 1) * (self.day > 27)  # a quarter may be dated by its end
+            return month_starts(first) // DAY, month_starts(first + self.every) // DAY
+        return (before // DAY + 1, own // DAY + 1) if self.dated_by_end else (own // DAY, after // DAY)
 
     def text(self, periods: Ints | int) -> np.ndarray:
         """Periods as a person would write them, in the shape given."""
@@ -160,14 +181,36 @@ class Calendar(BaseModel):
         return slots + (2 * wall > self.slot_names(slots) + self.slot_names(slots + 1))
 
     def _floor(self, wall: Ints) -> Ints:
+        if self.unit in ("half_month", "fiscal"):  # from above, by the mean length
+            length = 364 * DAY // len(self.weeks) if self.weeks and self.turn is None else self.length
+            slots = (wall - self.slot_names(np.zeros(1, np.int64))) // length + DRIFT
+            for _ in range(2 * DRIFT):
+                slots -= self.slot_names(slots) > wall
+            return np.asarray(slots)
         units = months_of(wall) if self.unit == "month" else wall // LENGTHS[self.unit]
         slots = (units - self.offset) // self.every
         return slots - (self.slot_names(slots) > wall)
 
     def slot_names(self, slots: Ints) -> Ints:
-        units = slots * self.every + self.offset
-        if self.unit == "month":
-            starts = np.minimum(month_starts(units) + (self.day - 1) * DAY, month_starts(units + 1) - DAY)
+        if self.unit == "fiscal":
+            years, places = np.divmod(slots, len(self.weeks))
+            starts = (self._fiscal_years(years) + 7 * np.cumsum([0, *self.weeks])[places]) * DAY
+        elif self.unit == "half_month":
+            starts = _on_day(slots // 2, np.where(slots % 2, self.other_day, self.day))
+        elif self.unit == "month":
+            starts = _on_day(slots * self.every + self.offset, self.day)
         else:
-            starts = units * LENGTHS[self.unit]
+            starts = (slots * self.every + self.offset) * LENGTHS[self.unit]
         return np.asarray(starts + self.second * 1_000_000)
+
+    def _fiscal_years(self, years: Ints) -> Ints:
+        """The day that names each year's first period."""
+        if self.turn is None:
+            return self.offset + 364 * years
+        earliest = month_starts(12 * years + 2) // DAY + self.turn
+        return np.asarray(earliest + (self.offset - earliest) % 7)
+
+
+def _on_day(months: Ints, day: Ints | int) -> Ints:
+    """That day of each month, or the last of a shorter one."""
+    return np.minimum(month_starts(months) + (day - 1) * DAY, month_starts(months + 1) - DAY)

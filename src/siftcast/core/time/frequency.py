@@ -9,19 +9,16 @@ from siftcast.core.arrays import Ints
 from siftcast.core.errors import DataRejected
 from siftcast.core.spec.frequency import Frequency
 from siftcast.core.time.calendar import DAY, LENGTHS, MINUTE, MONTH_END, Calendar, distinct, month_starts, months_of
+from siftcast.core.time.uneven import MONDAY, MOST, half_months, uneven_grid
 
-MOST = 0.9  # the share of times that a grid must explain
 NEWEST_TIMES = 400  # a frequency is judged on these, since old history is often kept more coarsely
-MONDAY = 4
+LATELY = 30  # times; so many in step make a calendar, however irregular the older ones are
+WOBBLE = 0.3  # of a period; times that stray further from their grid keep to no calendar
 
 _USUAL = (
     *(Frequency("month", months) for months in (12, 6, 3, 1)),
     *(Frequency("day", days) for days in (7, 1)),
     *(Frequency("minute", minutes) for minutes in (720, 360, 240, 180, 120, 60, 30, 20, 15, 10, 5, 2, 1)),
-)
-_IRREGULAR = (
-    "The times are not regular, or are less than a minute apart. "
-    "Say how to gather the rows into periods, such as 'frequency: daily' with 'aggregate: sum'."
 )
 
 
@@ -54,6 +51,8 @@ def infer_grid(spacing: Spacing) -> Calendar:
     gaps = spacing.gaps
     if not len(gaps):
         raise DataRejected("All rows have the same time, so the frequency is unknown. Add more history, or set it.")
+    if uneven := uneven_grid(spacing.times, gaps):
+        return uneven
     months, commonest = _mode(months_of(spacing.later) - months_of(spacing.earlier)), _mode(gaps)
     guesses = [Frequency("month", months)] if months else []
     if commonest % MINUTE == 0:
@@ -63,12 +62,18 @@ def infer_grid(spacing: Spacing) -> Calendar:
         for frequency in choices:
             if fits(spacing, frequency):
                 return anchor(spacing, frequency)
-    raise DataRejected(_IRREGULAR)
+    raise _irregular(spacing)
 
 
 def stated_grid(spacing: Spacing, frequency: Frequency, aggregated: bool) -> Calendar:
     """The grid of a job that names its frequency. The times say where periods start, if they agree on it."""
-    found = anchor(spacing, frequency)
+    if frequency.unit == "half_month":
+        times = distinct(spacing.times)
+        found = half_months(times, int(times[-1] % DAY // 1_000_000)) or Calendar(
+            unit="half_month", loose=not aggregated
+        )
+    else:
+        found = anchor(spacing, frequency)
     if aggregated and not (len(distinct(spacing.times)) > 2 and _share_on(found, spacing.times) == 1):
         start = MONDAY if frequency.unit == "day" and frequency.every % 7 == 0 else 0
         found = Calendar(unit=frequency.unit, every=frequency.every, offset=start)
@@ -77,19 +82,58 @@ def stated_grid(spacing: Spacing, frequency: Frequency, aggregated: bool) -> Cal
     return found if frequency.offset is None else found.model_copy(update={"offset": frequency.offset})
 
 
-def refuse_scattered(calendar: Calendar, spacing: Spacing) -> None:
-    """Events stamped to the minute do lie on a grid, but one that is nearly empty."""
-    if calendar.unit == "minute" and len(spacing.gaps) >= 20:
-        later, earlier = calendar.numbers(spacing.later), calendar.numbers(spacing.earlier)
-        if np.median(later - earlier) > 4:
-            raise DataRejected(_IRREGULAR)
+def refuse_scattered(calendar: Calendar, spacing: Spacing, gaps_are_zero: bool) -> None:
+    """Any dates lie on a grid of days, and any events on one of minutes. Such a grid is nearly empty."""
+    steps = calendar.numbers(spacing.later) - calendar.numbers(spacing.earlier)
+    times = distinct(spacing.times)
+    if calendar.unit == "minute":
+        scattered = len(steps) >= 20 and np.median(steps) > 4
+    elif calendar.loose:
+        near = np.abs(calendar.snap(times) - times)[-LATELY:] <= WOBBLE * calendar.length
+        scattered = calendar.length > DAY and near.mean() < MOST
+    else:
+        together = np.diff(calendar.numbers(times))
+        sparse = min(np.median(together), np.median(together[-LATELY:])) > 2
+        # Where periods are missing by chance, however many, neighbours are still the commonest pair.
+        by_chance = len(steps) / max(steps.mean(), 1)
+        scattered = not gaps_are_zero and (sparse or (by_chance >= 5 and (steps <= 1).sum() < by_chance / 4))
+    if scattered:
+        raise _irregular(spacing)
 
 
-def still_fits(calendar: Calendar, spacing: Spacing) -> bool:
+def _irregular(spacing: Spacing) -> DataRejected:
+    size, word = next(
+        (size, word)
+        for size, word in (
+            (DAY, "days"),
+            (60 * MINUTE, "hours"),
+            (MINUTE, "minutes"),
+            (MINUTE // 60, "seconds"),
+            (1, "microseconds"),
+        )
+        if np.median(spacing.gaps) >= size
+    )
+    low, high = np.quantile(spacing.gaps, [0.05, 0.95], method="nearest") / size
+    apart = f"{low:,.0f} {word}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f} {word}"
+    return DataRejected(
+        f"The times are not regular periods of a minute or more: rows are {apart} apart. Say how to gather them, "
+        "such as 'frequency: monthly' with 'aggregate: sum', or set 'frequency: daily' if the other days are missing."
+    )
+
+
+def still_fits(calendar: Calendar, spacing: Spacing, stated: bool) -> bool:
     """Whether a grid found earlier explains the newest times."""
-    frequency = Frequency(calendar.unit, calendar.every)
     if calendar.loose:
         return not len(spacing.gaps) or bool(np.median(spacing.gaps) > 0.6 * calendar.length)
+    # A first 53rd week moves one time only, and all later ones with it. A grid of days explains any dates.
+    uneven = None if stated else uneven_grid(spacing.times, spacing.gaps)
+    if uneven and (
+        uneven.unit != calendar.unit or _share_on(uneven, spacing.times) > _share_on(calendar, spacing.times)
+    ):
+        return False
+    if calendar.unit in ("half_month", "fiscal"):
+        return _share_on(calendar, spacing.times) >= MOST
+    frequency = Frequency(calendar.unit, calendar.every)
     regular = not len(spacing.gaps) or _is_exact(spacing, frequency)
     return _share_on(calendar, spacing.times) >= MOST or (regular and _share_on(calendar, _newest(spacing)) >= 0.4)
 

@@ -26,6 +26,6 @@ def plausible_span(times: Ints, trusted: tuple[int, ...] = ()) -> tuple[int, int
     step = int(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else FAR
     reach = max(NEAR, min(max(int(times[last] - times[first]), 1000 * step), FAR), 3 * step)
     breaks = np.flatnonzero(gaps > reach)
-    first = breaks[breaks < first].max(initial=-1) + 1
-    last = breaks[breaks >= last].min(initial=len(times) - 1)
+    first = int(breaks[breaks < first].max(initial=-1)) + 1
+    last = int(breaks[breaks >= last].min(initial=len(times) - 1))
     return int(times[first]) - reach, int(times[last]) + reach

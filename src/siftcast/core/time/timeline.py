@@ -22,13 +22,14 @@ def settle_grid(rows: pd.DataFrame, task: Task, context: Context, zone: str | No
     if stored and (rows["value"].isna().all() or (task.frequency and task.aggregate)):
         return stored
     spacing = _spacing(rows, context)
-    if stored and still_fits(stored, spacing):
+    if stored and still_fits(stored, spacing, stated=bool(task.frequency)):
         return stored
     if task.frequency:
         grid = stated_grid(spacing, read_frequency(task.frequency), aggregated=bool(task.aggregate))
     else:
         grid = infer_grid(spacing)
-        refuse_scattered(_with_opening(grid, distinct(spacing.times), task, complete=True), spacing)
+        opened = _with_opening(grid, distinct(spacing.times), task, complete=True)
+        refuse_scattered(opened, spacing, task.gaps == "zero" or bool(task.aggregate))
     if stored and (stored.unit == "minute") == (grid.unit == "minute"):
         zone = stored.zone
     elif stored and zone:
