@@ -7,11 +7,13 @@ from datetime import datetime
 from siftcast.core.data.intake.pull import Pull
 from siftcast.core.errors import DataRejected, SiftcastError
 from siftcast.core.spec.job import Job
+from siftcast.core.spec.source import Source
 from siftcast.store.database import Database
 from siftcast.store.plans import overrides_changed
 from siftcast.store.recipes import SearchOutcome
 from siftcast.store.runs import Outcome, Run, end_run
 from siftcast.tasks.drift import check_drift
+from siftcast.tasks.events import pull_events
 from siftcast.tasks.features import refresh_features
 from siftcast.tasks.finish import finish
 from siftcast.tasks.overrides import pull_overrides
@@ -51,6 +53,7 @@ def run_cycle(
 
 
 def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
+    run = pull_events(host, run) if isinstance(run.job.events, Source) else run
     has_news = validate(host, run, read(host, run), requested)
     overrides = pull_overrides(host, run) if run.job.overrides else ()
     if not (has_news or overrides_changed(run, overrides)):

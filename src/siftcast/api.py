@@ -22,6 +22,7 @@ from siftcast.core.planning.plan import make_plan
 from siftcast.core.planning.spans import check_totals
 from siftcast.core.spec.job import Task
 from siftcast.quality.validate import validate
+from siftcast.sources.events import with_events
 from siftcast.sources.overrides import read_overrides
 from siftcast.sources.pull import pull_frame
 from siftcast.sources.settings import read_as_of, split_settings
@@ -135,7 +136,7 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     """Validate a pull as a job's first cycle does."""
-    task = task.model_copy(update={"columns": pull.columns})
+    task = with_events(task).model_copy(update={"columns": pull.columns})
     validation = validate(pull, task, Context(), as_of or datetime.now(UTC), live=not as_of, one_off=True)
     if validation.rejection or not validation.memory:
         raise DataRejected(validation.rejection or "there are no rows to forecast from")

@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 import siftcast
+from siftcast.api import prepare
 from siftcast.core.errors import DataRejected
 from siftcast.core.spec.job import Job
 from siftcast.flows.cycle import run_cycle
+from siftcast.sources.pull import pull_frame
+from siftcast.sources.settings import split_settings
 from siftcast.store.database import open_database
 
 QUICK = {"models": ["seasonal_naive"], "effort": "low", "reduction": False}
-ROLES = ("id", "known", "past")
+ROLES = ("id", "known", "past", "available")
 
 
 def rows(times, series="a", level=100.0, seed=0):
@@ -79,6 +82,12 @@ class Service:
         """The findings of the last run that did not pass, by their checks."""
         query = f"select * from siftcast_finding where run_id = {self.last.run_id} and not passed"
         return {row["name"]: row for _, row in self.sql(query).iterrows()}
+
+
+def prepared(frame, as_of=None, **settings):
+    """Validated and on the grid, with no forecast."""
+    task, reading = split_settings(horizon=14, id="series", time="time", target="y", **settings)
+    return prepare(pull_frame(frame, task, reading), task, as_of)
 
 
 def through_run(folder, frame, horizon, as_of=None, **settings):

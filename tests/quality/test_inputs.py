@@ -2,11 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from siftcast.api import prepare
 from siftcast.core.errors import DataRejected
-from siftcast.sources.pull import pull_frame
-from siftcast.sources.settings import split_settings
-from tests.quality.helpers import days, rows
+from tests.quality.helpers import days, prepared, rows
 
 AHEAD = 14
 
@@ -21,11 +18,6 @@ def weather(count, seed=0, start="2022-01-01"):
 
 def changed(frame, column, convert, last=AHEAD):
     return frame.assign(**{column: frame[column].mask(frame.index >= len(frame) - last, convert(frame[column]))})
-
-
-def prepared(frame, as_of=None, **settings):
-    task, reading = split_settings(horizon=AHEAD, id="series", time="time", target="y", **settings)
-    return prepare(pull_frame(frame, task, reading), task, as_of)
 
 
 def fahrenheit(celsius):
@@ -87,7 +79,9 @@ def test_a_past_only_column_is_checked_too():
 def test_a_frozen_regressor_is_named():
     frame = weather(400)
     assert not prepared(changed(frame, "heat", lambda c: 5.5), known="heat").warnings
-    assert "'heat', the feed seems frozen" in prepared(changed(frame, "heat", lambda c: 5.5, 24), known="heat").warnings[0]
+    assert (
+        "'heat', the feed seems frozen" in prepared(changed(frame, "heat", lambda c: 5.5, 24), known="heat").warnings[0]
+    )
 
 
 def test_a_regressor_stays_held_until_it_is_mended_or_accepted(service):
@@ -114,5 +108,7 @@ def test_nothing_after_as_of_is_seen_on_a_clock_without_a_zone(real_until, place
 
 
 def test_a_live_feed_east_of_utc_keeps_its_newest_hours():
-    times = pd.date_range(end=pd.Timestamp.now("UTC").tz_localize(None).floor("h") + pd.Timedelta(hours=9), periods=400, freq="h")
+    times = pd.date_range(
+        end=pd.Timestamp.now("UTC").tz_localize(None).floor("h") + pd.Timedelta(hours=9), periods=400, freq="h"
+    )
     assert prepared(rows(times)).validation.accepted["time"].max() == times[-1]

@@ -1,8 +1,9 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 from siftcast.core.errors import DataRejected
-from tests.quality.helpers import days, panel, rows, through_forecast
+from tests.quality.helpers import days, panel, prepared, rows, through_forecast
 
 
 def staggered(**lengths):
@@ -71,3 +72,32 @@ def test_a_span_past_the_limit_is_refused_before_it_is_allocated():
     times = [pd.date_range(f"{year}-01-01", periods=200, freq="min") for year in (1990, 2005, 2020)]
     with pytest.raises(DataRejected, match="limit of 6,000,000"):
         through_forecast(rows(times[0].append(times[1:])), 1)
+
+
+@pytest.mark.parametrize("behind", [1, 2, 7, 20])
+@pytest.mark.parametrize("settings", [{"aggregate": "sum"}, {"aggregate": "count"}, {"gaps": "zero"}])
+def test_a_series_that_is_never_empty_is_late_and_not_at_zero(settings, behind):
+    sparse = days(150, series="sparse").iloc[::9]
+    dataset = prepared(pd.concat([staggered(a=150, b=150, c=150 - behind), sparse]), **settings).dataset
+    assert dataset.states["state"].tolist() == ["ok", "ok", "late", "ok"]
+    late, rare = (dataset.panel.y[dataset.panel.ids.index(name)] for name in ("c", "sparse"))
+    assert np.isnan(late[-behind:]).all() and rare[-5:].tolist() == [0] * 5
+
+
+def test_one_early_series_does_not_give_the_others_a_day_of_zeros():
+    frame = pd.concat([staggered(a=151, b=150, c=150, d=150), days(150, series="sparse").iloc[::9]])
+    dataset = prepared(frame, aggregate="sum").dataset
+    assert dataset.panel.origins.tolist() == [150, 149, 149, 149, 149] and set(dataset.states["state"]) == {"ok"}
+
+
+def test_a_series_that_is_often_empty_is_late_only_after_an_unusual_silence():
+    weekdays = days(154, series="b").loc[lambda frame: frame["time"].dt.day_of_week < 5]
+    for count, state in ((154, "ok"), (159, "late")):
+        found = prepared(pd.concat([days(count), days(count, series="c"), weekdays]), aggregate="sum")
+        assert found.dataset.states.set_index("series")["state"]["b"] == state
+
+
+def test_each_series_is_known_to_have_been_negative_or_not():
+    frame = panel(2, 60)
+    frame.loc[3, "y"] = -1
+    assert prepared(frame).dataset.panel.negative.tolist() == [True, False]

@@ -61,7 +61,7 @@ def forecast(
         raise UsageError("--out and --totals name the same file; give each its own")
     task, reading = split_settings(horizon=horizon, totals={} if totals else None, **options.settings())
     moment = read_as_of(as_of)
-    for destination, source in product(filter(None, (out, totals)), filter(None, (file, overrides))):
+    for destination, source in product(filter(None, (out, totals)), filter(None, (file, overrides, options.events))):
         output.check_destination(destination, source)
     pull = pull_file(file, task, reading)
     progress(f"Read {len(pull.frame):,} rows{_roles(pull)}")

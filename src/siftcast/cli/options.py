@@ -10,7 +10,7 @@ _TIME = Parameter(group=Group("Calendar and bounds", sort_key=2))
 _READING = Parameter(group=Group("Reading the file", sort_key=3), show_default=False)
 _MODELS = Parameter(group=Group("The search", sort_key=4))
 _MORE = Parameter(group=Group("Quantiles and totals", sort_key=5))
-_LISTS = ("models", "quantiles", "by", "over", "id", "time", "known", "past", "static", "missing")
+_LISTS = ("models", "quantiles", "by", "over", "id", "time", "known", "past", "static", "missing", "ignore")
 
 
 @Parameter(name="*")
@@ -100,6 +100,12 @@ class ForecastOptions(DataOptions):
 
     Parameters
     ----------
+    available
+        A column that is false, no or 0 where the target understates demand, as in a stock-out.
+    ignore
+        History not to learn from, separated by commas, such as 2020-03-15..2020-06-30.
+    events
+        A file of your own events, past and future, with the columns name, from and to.
     effort
         How much the search may try; normal unless given.
     holidays
@@ -114,6 +120,9 @@ class ForecastOptions(DataOptions):
         The spans to total over: a number of first steps, or day, week, month, quarter or year.
     """
 
+    available: Annotated[str | None, _COLUMNS] = None
+    ignore: Annotated[list[str] | None, _TIME] = None
+    events: Annotated[str | None, _TIME] = None
     effort: Annotated[Literal["low", "normal", "high"] | None, _MODELS] = None
     holidays: Annotated[str | None, _MODELS] = None
     models: Annotated[list[str] | None, _MODELS] = None

@@ -41,6 +41,7 @@ class Check:
     faults: Mask | bool  # the rows at fault, or whether the pull as a whole is
     reason: str
     alert: bool = False
+    is_fault: bool = True  # whether its rows count towards ``max_bad_share``
 
 
 def column_checks(pull: Pull, task: Task, expect: Evaluator) -> Iterator[Check]:
@@ -74,6 +75,9 @@ def row_checks(visible: Visible, pull: Pull, task: Task, bad_ids: Mask, expect: 
         flags[pull.unreadable["row"][cells]] = True
         return flags if len(rows) == len(flags) else flags[rows.index]
 
+    if pull.totals:
+        totals = rows["series"].isin(pull.totals).to_numpy()
+        yield Check("totals", "set_aside", totals, "the row or column is a total of the others", is_fault=False)
     no_id = np.append(bad_ids, True)[rows["series"].cat.codes]
     yield Check("id", "set_aside", no_id, f"the id is empty, is over {MAX_ID_LENGTH} characters long or holds a NUL")
     yield Check("time", "set_aside", of_times(NOT_NULL), "the time is empty, or is not written like the others")
@@ -160,6 +164,20 @@ def feed_checks(feed: Feed, visible: Visible, task: Task, calendar: Calendar, ex
     if settings.frozen != "ignore":
         action: Action = "reject" if settings.frozen == "reject" else "warn"
         yield Check("frozen", action, len(feed.frozen) > 0, _about_frozen(feed.frozen.index), alert=True)
+
+
+def flag_check(column: str, unknown: pd.Series[str]) -> Check:
+    words = _some(list(unknown.unique()))
+    reason = f"column '{column}' holds {words}, which counts as available; write true or false, yes or no, or 1 or 0"
+    return Check("available", "warn", not unknown.empty, reason)
+
+
+def ignore_check(task: Task, ids: Sequence[str]) -> Check:
+    unknown = sorted({name for entry in task.ignore for name in entry.series}.difference(ids))
+    reason = (
+        f"ignore names {_some(unknown)}, but the job has no such series; its series are named like {_some(ids[:1])}"
+    )
+    return Check("ignore", "warn", bool(unknown), reason)
 
 
 def share_check(bad_share: float, worst: str, task: Task) -> Check:

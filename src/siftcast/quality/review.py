@@ -57,7 +57,7 @@ class Review:
             self._record(check, not news, len(faulty), _message(check, listed, len(faulty)))
             if check.action == "set_aside":
                 keep[faulty] = False
-                tally.set_aside(check.name, faulty)
+                tally.set_aside(check.name, faulty if check.is_fault else faulty[:0])
                 self.set_aside_count += len(faulty)
                 self._listed.append(listed.assign(reason=check.reason))
         return keep

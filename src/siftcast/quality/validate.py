@@ -5,6 +5,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from siftcast.core.data.exclusions import as_flags
 from siftcast.core.data.intake.feeds import Feed, examine
 from siftcast.core.data.intake.findings import Context, Finding, Memory, Validation
 from siftcast.core.data.intake.inputs import examine_inputs
@@ -63,18 +64,26 @@ def _review(
     rows = select(rows, review.sift(rows, row_checks, visible.due, pull.unreadable))
     if task.checks.expectations:
         rows = select(rows, review.sift(rows, own_checks(rows, pull.columns, task.checks.expectations)))
+    if name := task.columns.available:
+        cells = rows[REGRESSOR + name]
+        rows = rows.assign(**{REGRESSOR + name: as_flags(cells)})
+        review.judge([checks.flag_check(name, cells[rows[REGRESSOR + name].isna()].dropna())])
+    if task.ignore and not pull.unchanged:
+        review.judge([checks.ignore_check(task, [*ids, *(context.recent.ids if context.recent else ())])])
     if context.memory is None and rows["value"].isna().all():
         _judge_size(rows, 0, task, review, expect)
 
     grid = settle_grid(rows, task, context, clock.zone)
-    rows, _, unfinished = observe(rows, task, grid, clock, pull.since)
+    rows, unfinished = observe(rows, task, grid, clock, pull.since)
     if context.memory is None and unfinished and rows["value"].isna().all():
         raise DataRejected(f"No {grid.name} is finished yet. Add more history, or set a finer frequency.")
     calendar = settle_opening(grid, rows, task, context)
     whole = pull.since is None and not pull.unchanged
     feed = examine(rows, task, calendar, context, clock, whole)
     inputs = examine_inputs(rows, task, calendar, context)
-    holding = {name: found for name, found in inputs.items() if found.changes and task.checks.unit_change == "set_aside"}
+    holding = {
+        name: found for name, found in inputs.items() if found.changes and task.checks.unit_change == "set_aside"
+    }
     rows = rows.assign(**{REGRESSOR + name: rows[REGRESSOR + name].mask(found.held) for name, found in holding.items()})
     rows = select(rows, review.sift(rows, checks.observation_checks(rows, task, calendar, feed, expect)))
 
@@ -82,7 +91,9 @@ def _review(
     _judge_size(rows, feed.changed, task, review, expect)
     memory = _remember(rows, visible, calendar, feed, task, review)
     held_inputs = {name: found.changes for name, found in holding.items()}
-    return _as_accepted(rows, ids[bad_ids]), memory.model_copy(update={"zone": clock.zone, "held_inputs": held_inputs})
+    return _as_accepted(rows, ids[bad_ids | ids.isin(pull.totals)]), memory.model_copy(
+        update={"zone": clock.zone, "held_inputs": held_inputs}
+    )
 
 
 def _judge_size(rows: pd.DataFrame, changed: int, task: Task, review: Review, expect: Evaluator) -> None:
@@ -101,12 +112,13 @@ def _remember(
     times = rows["time"].where(rows["value"].notna())
     ends = pd.DatetimeIndex([times.min(), times.max(), *([before.oldest, before.newest] if before else [])])
     judged = pd.DatetimeIndex([ends.max(), visible.newest, before.judged_until if before else None])
+    negative = rows["series"][rows["value"] < 0].unique()
     return Memory(
         calendar=calendar,
         oldest=ends.min(),
         newest=ends.max(),
         judged_until=judged.max(),
-        negative=bool((before and before.negative) or (rows["value"] < 0).any()),
+        negative_series=tuple(sorted({*(before.negative_series if before else ()), *negative})),
         tolerated=before.tolerated if before and visible.rows.empty else review.counts,
         held=feed.changes if task.checks.unit_change == "set_aside" else {},
         frozen=feed.frozen["value"].to_dict(),

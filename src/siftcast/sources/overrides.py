@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
-import pandas as pd
 
 from siftcast.core.arrays import Floats
 from siftcast.core.errors import UsageError
 from siftcast.core.planning.overrides import SERIES, Override
 from siftcast.core.spec.source import Reading
-from siftcast.sources.cells import texts
 from siftcast.sources.labels import read_ids
 from siftcast.sources.numbers import read_numbers
-from siftcast.sources.table import Table, concatenate, key, listed
-from siftcast.sources.times import read_times
+from siftcast.sources.spans import cells_by_role, read_spans, refuse_faulty_rows, span_faults
+from siftcast.sources.table import Table, key, listed
 
 _ROLES = ("from", "to", "value", "factor", "why")
 _AS_IT_COMES = Reading()
@@ -32,24 +30,19 @@ def read_overrides(table: Table, keys: Sequence[str], reading: Reading = _AS_IT_
         raise UsageError(
             f"overrides need the columns from, to, and value or factor; they have {listed(list(table.columns))}"
         )
-    cells = pd.DataFrame({role: texts(table.columns[name]).to_pandas() for role, name in roles.items()})
-    cells = cells.reindex(columns=_ROLES).fillna("").astype("str")
+    cells = cells_by_role(table, _ROLES)
     named = {name: np.asarray(read_ids([table.columns[found]]).values) for name, found in _keys(table, keys).items()}
-    first, last = _times(table, roles, cells, reading)
+    first, last = read_spans(table, cells, reading)
     value, factor = (_numbers(table, roles.get(role), reading) for role in ("value", "factor"))
 
     used = (cells[["from", "to", "value", "factor"]] != "").any(axis=1).to_numpy()
     faults = {
-        "has no date that can be read in from; write one such as 2025-12-31": first.isna(),
-        "has no date that can be read in to; write one such as 2025-12-31": last.isna(),
-        "ends before it starts; swap from and to": last < first,
+        **span_faults(first, last),
         "has both a value and a factor; keep one": (cells["value"] != "") & (cells["factor"] != ""),
         "has no number for its value or factor; write one such as 120 or 1.2": ~np.isfinite(np.fmax(value, factor)),
         "has a factor below zero; write 0.8 for a fall of a fifth": factor < 0,
     }
-    for fault, rows in faults.items():
-        if (rows & used).any():
-            raise UsageError(f"row {np.argmax(rows & used) + 1} of the overrides {fault}")
+    refuse_faulty_rows(faults, used, "overrides")
     return tuple(
         Override(
             row=row + 1,
@@ -75,20 +68,6 @@ def _keys(table: Table, keys: Sequence[str]) -> dict[str, str]:
                 f"overrides have a column '{name}', but series are told apart by {listed(keys)}; use those names"
             )
     return found
-
-
-def _times(
-    table: Table, roles: dict[str, str], cells: pd.DataFrame, reading: Reading
-) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
-    """The first and last moments of each row. An empty ``to`` is ``from``, and a day or a month lasts to its end."""
-    both = concatenate([table.columns[roles["from"]], table.columns[roles.get("to", roles["from"])]])
-    times = read_times(both, "from", reading.date_format).values
-    first, written = times[: table.rows], cells["to"].where(cells["to"] != "", cells["from"])
-    last = times[table.rows :].where(cells["to"] != "", first)
-    only_dates = (times.dropna() == times.dropna().normalize()).all()
-    is_day = (last == last.normalize()) & (only_dates | ~written.str.contains(":"))
-    last = last.where(~written.str.fullmatch(r"\d{4}-\d\d"), last + pd.offsets.MonthEnd(0))
-    return first, pd.DatetimeIndex(last.where(~is_day, last + pd.Timedelta(days=1, microseconds=-1)))
 
 
 def _numbers(table: Table, name: str | None, reading: Reading) -> Floats:

@@ -33,6 +33,11 @@ def split_settings(**given: Any) -> tuple[Task, Reading]:
     columns, reading = ({key: rest.pop(key) for key in kind.model_fields if key in rest} for kind in (Columns, Reading))
     if sums := {key: rest.pop(key) for key in Totals.model_fields if key in rest}:
         rest["totals"] = sums
+    if hasattr(rest.get("events"), "columns"):  # a frame; the commands that need no pandas do not import it
+        from siftcast.sources.events import read_events
+        from siftcast.sources.table import Table
+
+        rest["events"] = read_events(Table.from_frame(rest["events"]))
     return checked(Task, {"columns": columns, **rest}), checked(Reading, reading)
 
 

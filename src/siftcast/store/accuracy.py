@@ -5,6 +5,7 @@ scoring twice is harmless.
 """
 
 from collections.abc import Sequence
+from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,11 @@ from siftcast.core.arrays import Floats, Ints
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift.signals import Published
 from siftcast.core.scoring import error_terms
+from siftcast.core.spec.job import Task
 from siftcast.store import bulk, tables
 from siftcast.store.anomalies import newest_forecasts, record_anomalies
 from siftcast.store.database import reading
-from siftcast.store.jobs import JobRow, find_job
+from siftcast.store.jobs import JobRow, find_job, recall, remember
 from siftcast.store.runs import Run
 from siftcast.store.times import to_moments, to_times
 
@@ -36,12 +38,10 @@ def score_arrivals(run: Run, panel: Panel, ids: Sequence[str], lead: int) -> Pub
     parts, newest = [], []
     with run.writing() as (connection, job):
         moments = _arrivals(connection, job, panel)
+        for some in batched(_to_score_again(connection, job, run.job, panel), size, strict=False):
+            _score(connection, job, list(some), panel, places)
         for start in range(0, max(len(moments), 1), size):
-            rows = _matured(connection, job, moments[start : start + size], panel, places)
-            terms = pd.DataFrame(error_terms(rows))
-            _write_sums(connection, job, tables.step_error, terms, rows)
-            _write_sums(connection, job, tables.series_error, terms, rows)
-            _trim_series_errors(connection, job)
+            rows = _score(connection, job, moments[start : start + size], panel, places)
             newest.append(newest_forecasts(rows))
             wanted = (rows["series"] >= 0) & ((rows["step"] <= lead) | (rows["run_id"] == job.published_run_id))
             parts.append({name: rows[name][wanted] for name in Published.__dataclass_fields__})
@@ -67,6 +67,38 @@ def _arrivals(connection: Connection, job: JobRow, panel: Panel) -> list[int]:
     passed = moment.moment.between(awaited, int(to_moments(now).max(initial=np.iinfo(np.int64).min)))
     query = select(moment.moment).filter_by(job_id=job.job_id).where(moment.moment >= earliest)
     return list(connection.scalars(query.where(or_(moment.run_id > job.published_run_id, passed)).order_by("moment")))
+
+
+def _to_score_again(connection: Connection, job: JobRow, task: Task, panel: Panel) -> list[int]:
+    """The panel's forecast times, if the job has changed which targets it leaves out."""
+    exclusions = {"available": task.columns.available} if task.columns.available else {}
+    exclusions |= task.model_dump(mode="json", include={"ignore"}, exclude_defaults=True)
+    if exclusions == (recall(connection, job.job_id, "exclusions") or {}):
+        return []
+    remember(connection, job.job_id, "exclusions", exclusions)
+    moment, loaded = tables.moment.c.moment, panel.calendar.times(panel.start + np.arange(panel.width)).dropna()
+    earliest = select(func.min(tables.run.c.first_moment)).filter_by(job_id=job.job_id).scalar_subquery()
+    query = select(moment).filter_by(job_id=job.job_id).where(moment >= earliest)
+    return list(connection.scalars(query.where(moment.between(*to_moments(loaded[[0, -1]]).tolist())).order_by(moment)))
+
+
+def _score(connection: Connection, job: JobRow, moments: list[int], panel: Panel, places: Ints) -> dict[str, Floats]:
+    """Replace the sums of these times, and return the forecasts that were scored."""
+    rows = _matured(connection, job, moments, panel, places)
+    column = rows["period"].astype(int) - panel.start
+    left_out = (rows["series"] >= 0) & (column >= 0) & (column < panel.width)
+    left_out[left_out] = np.isnan(panel.y[rows["series"][left_out].astype(int), column[left_out]])
+    for table in (tables.unscored, tables.step_error, tables.series_error) if left_out.any() else (tables.unscored,):
+        connection.execute(delete(table).filter_by(job_id=job.job_id).where(table.c.moment.in_(moments)))
+    if left_out.any():
+        moment, key = np.unique([rows["moment"][left_out], rows["series_key"][left_out]], axis=1).astype(np.int64)
+        bulk.append(connection, tables.unscored, {"job_id": job.job_id, "moment": moment, "series_key": key})
+        rows = {name: values[~left_out] for name, values in rows.items()}
+    terms = pd.DataFrame(error_terms(rows))
+    _write_sums(connection, job, tables.step_error, terms, rows)
+    _write_sums(connection, job, tables.series_error, terms, rows)
+    _trim_series_errors(connection, job)
+    return rows
 
 
 def _matured(connection: Connection, job: JobRow, moments: list[int], panel: Panel, places: Ints) -> dict[str, Floats]:

@@ -389,6 +389,11 @@ anomaly = Table(
     sqlite_with_rowid=False,
 )
 
+# Observations that were forecast but are not scored: the job ignores them, or they are of a stock-out.
+unscored = Table(
+    "siftcast_unscored", metadata, _key("job_id"), _key("moment"), _key("series_key"), sqlite_with_rowid=False
+)
+
 # Live accuracy over all series. Group it by run, by step or by time.
 step_error = Table(
     "siftcast_step_error",

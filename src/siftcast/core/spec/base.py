@@ -1,9 +1,17 @@
 """The base of every group of settings."""
 
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
+
+
+def as_list(items: Any) -> list[Any]:
+    """A setting that takes several items takes one alone too."""
+    if items is None:
+        return []
+    return [items] if isinstance(items, str | Mapping) or not isinstance(items, Iterable) else list(items)
 
 
 class Settings(BaseModel):

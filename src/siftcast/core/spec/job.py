@@ -9,6 +9,7 @@ from siftcast.core.spec.checks import Checks
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.frequency import read_frequency
 from siftcast.core.spec.modelling import Modelling
+from siftcast.core.spec.periods import Events, Ignore
 from siftcast.core.spec.planning import Quantiles, Totals
 from siftcast.core.spec.schedule import is_schedule
 from siftcast.core.spec.source import Columns, Source
@@ -25,6 +26,8 @@ class Task(Modelling):
     gaps: Literal["unknown", "zero"] | None = None
     min: float | None = Field(None, allow_inf_nan=False)
     max: float | None = Field(None, allow_inf_nan=False)
+    ignore: Ignore = ()
+    events: Events = Field(default_factory=dict)
     checks: Checks = Checks()
     study: Study = Study()
     quantiles: Quantiles = ()

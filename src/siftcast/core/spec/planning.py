@@ -4,17 +4,13 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator
 
-from siftcast.core.spec.base import Settings
+from siftcast.core.spec.base import Settings, as_list
 from siftcast.core.spec.source import Names
 
 MAX_QUANTILES = 100
 SMALLEST_TAIL = 0.0001
 
 CalendarSpan = Literal["day", "week", "month", "quarter", "year"]
-
-
-def _listed(items: Any) -> list[Any]:
-    return [items] if isinstance(items, str) or not hasattr(items, "__iter__") else list(items)
 
 
 def _check_quantiles(levels: tuple[float, ...]) -> tuple[float, ...]:
@@ -26,14 +22,14 @@ def _check_quantiles(levels: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _read_spans(items: Any) -> list[int | str]:
-    spans = [str(item).strip().lower() for item in _listed(items)]
+    spans = [str(item).strip().lower() for item in as_list(items)]
     for span in spans:
         if span not in get_args(CalendarSpan) and not (span.isdecimal() and int(span)):
             raise ValueError(f"'{span}' is neither a number of steps nor one of {', '.join(get_args(CalendarSpan))}")
     return list(dict.fromkeys(int(span) if span.isdecimal() else span for span in spans))
 
 
-Quantiles = Annotated[tuple[float, ...], BeforeValidator(_listed), AfterValidator(_check_quantiles)]
+Quantiles = Annotated[tuple[float, ...], BeforeValidator(as_list), AfterValidator(_check_quantiles)]
 
 
 class Totals(Settings):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from siftcast.core.spec.base import Settings
+from siftcast.core.spec.base import Settings, as_list
 
 FileFormat = Literal["csv", "parquet", "xlsx", "json"]
 
@@ -16,12 +16,8 @@ def _as_text(item: Any) -> Any:
     return str(item) if isinstance(item, int | float) else item
 
 
-def _as_list(items: Any) -> Any:
-    return () if items is None else (items,) if isinstance(items, str | int | float) else items
-
-
 Name = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(as_list)]
 
 
 class Columns(Settings):
@@ -33,6 +29,16 @@ class Columns(Settings):
     known: Names = ()
     past: Names = ()
     static: Names = ()  # one value a series
+    available: Name | None = None  # where false, the target understates demand
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_availability_as_past(cls, data: Any) -> Any:
+        """It is read, hidden after ``as_of`` and stored like any past-only column. The models never see it."""
+        if not isinstance(data, dict) or (name := _as_text(data.get("available"))) is None:
+            return data
+        known, past = (as_list(data.get(role)) for role in ("known", "past"))
+        return data if name in map(_as_text, (*known, *past)) else data | {"past": (*past, name)}
 
 
 class Reading(Settings):

@@ -1,14 +1,16 @@
 """Signs that a feed is broken, as opposed to the world having changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Mask
+from siftcast.core.data.exclusions import exclude
 from siftcast.core.data.gappy import count_known, grain_of, last_known, median, rank_from_end, seasonal_median
 from siftcast.core.data.intake.findings import Context, UnitChange
+from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.data.intake.recent import ENOUGH, Recent
 from siftcast.core.data.intake.units import held_rows, unit_changes
 from siftcast.core.spec.job import Task
@@ -35,13 +37,12 @@ class Feed:
     stuck: Mask  # the rows that repeat a frozen value
 
 
-def examine(
-    rows: pd.DataFrame, task: Task, calendar: Calendar, context: Context, clock: Clock, whole: bool
-) -> Feed:
+def examine(rows: pd.DataFrame, task: Task, calendar: Calendar, context: Context, clock: Clock, whole: bool) -> Feed:
     """Measure observations against the recent history. ``whole`` says that they are all that the source has."""
     recent, memory, settings = Recent.of(rows, calendar, context), context.memory, task.checks
-    held, changes = held_rows(rows, unit_changes(recent, memory.held if memory else {}), settings)
-    frozen = frozen_series(recent, memory.frozen if memory else {})
+    judged = _without_exclusions(recent, rows, task, context)
+    held, changes = held_rows(rows, unit_changes(judged, memory.held if memory else {}), settings)
+    frozen = frozen_series(judged, memory.frozen if memory else {})
     frozen = frozen.iloc[:0] if settings.frozen == "ignore" else frozen
     stuck = np.zeros(len(rows), bool)
     if len(frozen):
@@ -57,12 +58,24 @@ def examine(
         changed=int(recent.changed[~recent.ids.isin(changes)].sum()) if memory and context.recent else 0,
         volume=volume,
         coverage=coverage,
-        collapsed=collapsed_series(recent).difference(list(changes)),
+        collapsed=collapsed_series(judged).difference(list(changes)),
         changes=changes,
         held=held,
         frozen=frozen,
         stuck=stuck,
     )
+
+
+def _without_exclusions(recent: Recent, rows: pd.DataFrame, task: Task, context: Context) -> Recent:
+    """A stock-out or an ignored stretch says nothing about the feed."""
+    if not (task.ignore or task.columns.available):
+        return recent
+    name = task.columns.available
+    flags = Recent.of(rows, recent.calendar, context, REGRESSOR + name).merged if name else None
+    judged = replace(recent, stored=recent.stored.copy(), pulled=recent.pulled.copy())
+    for values in judged.stored, judged.pulled:
+        exclude(values, flags, task, recent.calendar, list(recent.ids), recent.start)
+    return judged
 
 
 def frozen_series(recent: Recent, earlier: Mapping[str, float]) -> pd.DataFrame:

@@ -49,7 +49,7 @@ class Memory(BaseModel):
     oldest: NaiveDatetime  # the first and last times with an accepted value
     newest: NaiveDatetime
     judged_until: NaiveDatetime  # the newest row of any pull that passed, even one that was set aside
-    negative: bool = False  # whether any accepted value was ever below zero
+    negative_series: tuple[str, ...] = ()  # those with an accepted value below zero, at any time
     tolerated: dict[str, int] = Field(default_factory=dict)  # each check's bad rows in the last pull that passed
     refused_until: NaiveDatetime | None = None  # the newest time in the last pull, if that was rejected
     held: dict[str, UnitChange] = Field(default_factory=dict)

@@ -42,7 +42,8 @@ def examine_inputs(rows: pd.DataFrame, task: Task, calendar: Calendar, context: 
     inputs, settings = {}, task.checks
     for name in (*task.columns.known, *task.columns.past):
         column = REGRESSOR + name
-        if rows[column].dtype != float or (context.recent and column in context.recent.levels):
+        is_text = rows[column].dtype != float or (context.recent and column in context.recent.levels)
+        if is_text or name == task.columns.available:
             continue
         recent = Recent.of(rows, calendar, context, column, ahead=task.horizon if name in task.columns.known else 0)
         earlier = context.memory.held_inputs.get(name, {}) if context.memory else {}

@@ -12,8 +12,8 @@ from siftcast.core.time.zones import Clock, for_calendar, relabel
 
 def observe(
     rows: pd.DataFrame, task: Task, calendar: Calendar, clock: Clock, since: pd.Timestamp | None
-) -> tuple[pd.DataFrame, Mask, bool]:
-    """Sorted observations, those among them that contradict one another, and whether a period is unfinished.
+) -> tuple[pd.DataFrame, bool]:
+    """Sorted observations, and whether a period is unfinished.
 
     ``since`` is where an increment starts. A period that it cuts would replace the whole one with a part.
     """
@@ -21,7 +21,7 @@ def observe(
     if calendar.loose:
         rows = relabel(rows, from_micros(calendar.snap(wall_of(rows))), calendar)
     if not task.aggregate:
-        return *merge_repeats(rows), False
+        return merge_repeats(rows), False
 
     times = distinct_times(rows, rows["value"].notna().to_numpy())
     rows = aggregate(rows, calendar, task.aggregate, into_periods=bool(task.frequency))
@@ -33,7 +33,7 @@ def observe(
         unfinished = (wall >= end) & rows["value"].notna().to_numpy()
         rows = withhold(rows, wall >= end, known_columns(task))
         rows = select(rows, (wall >= first) & has_data(rows))
-    return rows, np.zeros(len(rows), bool), bool(unfinished.any())
+    return rows, bool(unfinished.any())
 
 
 def known_columns(task: Task) -> list[str]:
@@ -69,11 +69,11 @@ def has_data(rows: pd.DataFrame) -> Mask:
     return np.asarray(np.logical_or.reduce([rows[name].notna().to_numpy() for name in data_columns(rows)]))
 
 
-def merge_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, Mask]:
-    """Sort the rows and make one of those that agree. Those that disagree stay, and are marked."""
+def merge_repeats(rows: pd.DataFrame) -> pd.DataFrame:
+    """Sort the rows and make one of those that agree. Those that disagree stay."""
     series, times = rows["series"].cat.codes.to_numpy(), micros(pd.DatetimeIndex(_exact_times(rows)))
     if ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (times[1:] > times[:-1]))).all():
-        return rows, np.zeros(len(rows), bool)
+        return rows
     keys = _keys(rows)
     order = np.argsort(keys)
     rows, keys = rows.take(order), keys[order]
@@ -81,7 +81,7 @@ def merge_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, Mask]:
     shared = repeats | np.r_[repeats[1:], False]
     conflicts = np.zeros(len(rows), bool)
     if not shared.any():
-        return rows, conflicts
+        return rows
 
     # A row with a target tells what happened; one without is only a plan, which may fill its blanks.
     cells, groups = rows.loc[shared, data_columns(rows)], keys[shared]
@@ -91,8 +91,7 @@ def merge_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, Mask]:
     merged = trusted.transform("first").fillna(cells.groupby(groups).transform("first"))
     agreed = merged[~conflicts[shared]]
     rows.loc[agreed.index, agreed.columns] = agreed
-    keep = ~repeats | conflicts
-    return rows[keep], conflicts[keep]
+    return rows[~repeats | conflicts]
 
 
 def aggregate(rows: pd.DataFrame, calendar: Calendar, how: str, into_periods: bool) -> pd.DataFrame:

@@ -1,0 +1,101 @@
+"""Which series are up to date, late or inactive, and the period that forecasts start after."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from siftcast.core.arrays import Ints, Mask
+from siftcast.core.data.exclusions import availability, ignored_periods
+from siftcast.core.data.history import History, periods_of_silence, periods_to_check
+from siftcast.core.data.intake.findings import Memory
+from siftcast.core.data.intake.recent import ENOUGH
+from siftcast.core.errors import DataRejected
+from siftcast.core.spec.job import Task
+from siftcast.core.time.calendar import Calendar
+
+_CHANCE = 1e-3  # of a run of empty periods, below which they are taken as not yet delivered
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far each series of a history has got. Arrays are [series], and numbers are periods."""
+
+    first: Ints
+    last: Ints
+    seen: Mask  # has a row in the history as loaded; otherwise ``first`` and ``last`` mean nothing
+    older: Mask  # has values before that
+    held: Mask
+    active: Mask
+    late: Mask
+    origin: int  # the newest period that at least half of the active series have reached
+
+
+def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Progress:
+    """``zeros`` says that gaps are zeros."""
+    calendar = memory.calendar
+    times = history.instants(calendar)
+    periods, patience = calendar.periods(times), periods_of_silence(calendar)
+    present = ~np.isnan(history.values["value"]) & calendar.is_open(times)
+    if not present.any():
+        raise DataRejected("No series has a value at an open time. Check the target column and the frequency.")
+    if flags := availability(history, task):
+        # A stock-out may have no target. After the newest target, a row with known-ahead columns is the future.
+        happened = (periods <= periods[present.any(axis=0)].max()) | (not task.columns.known)
+        present |= (flags.values["value"] < 1) & calendar.is_open(times) & happened
+
+    counts, newest = present.sum(axis=1), _newest_period(present, periods, patience)
+    seen = counts > 0
+    first = np.where(seen, periods[present.argmax(axis=1)], newest)
+    last = np.where(seen, periods[-1 - present[:, ::-1].argmax(axis=1)], newest)
+    usual_gap = (last - first) / np.maximum(counts - 1, 1)
+    loaded = np.arange(periods[0], newest + 1)
+    for series, ignored in ignored_periods(task, calendar, history.ids, loaded):
+        if ignored.any():  # a series that was there when an ignored stretch began need not report during it
+            last = np.where(series & (last >= loaded[ignored][0] - 1), np.maximum(last, loaded[ignored][-1]), last)
+    older = np.zeros(len(seen), bool) if history.older is None else history.older
+    held = pd.Index(history.ids).isin([name for name, change in memory.held.items() if change.until is None])
+
+    active = seen & (newest - last <= np.maximum(patience, 3 * usual_gap))
+    sold_nothing = np.zeros(len(seen), bool)
+    if zeros:
+        since = np.maximum(np.where(older, periods[0], first), newest - periods_to_check(calendar) + 1)
+        awaited = (newest - last <= patience) & _is_unusual_silence(present, periods, since, last, newest)
+        sold_nothing = (seen | older) & ~held & ~awaited
+    active |= sold_nothing
+    origin = int(np.sort(np.where(sold_nothing, newest, last)[active])[active.sum() // 2])
+    return Progress(first, last, seen, older, held, active, active & (last < origin) & ~sold_nothing, origin)
+
+
+def _newest_period(present: Mask, periods: Ints, patience: int) -> int:
+    """The period that silence is measured from. One value far beyond all others does not put them out of date."""
+    reached = np.flatnonzero(present.any(axis=0))
+    lone = len(reached) > 2 and len(present) > 1 and present[:, reached[-1]].sum() == 1
+    return int(periods[reached[-2 if lone and periods[reached[-1]] - periods[reached[-2]] > patience else -1]])
+
+
+def _is_unusual_silence(present: Mask, periods: Ints, since: Ints, last: Ints, newest: int) -> Mask:
+    """Whether a series is empty too seldom, from ``since`` to its ``last`` period, for its silence to be no sales.
+
+    Periods in which no series has a row, such as holidays, are not counted.
+    """
+    columns = np.flatnonzero((periods >= since.min()) & (periods <= newest))
+    columns = columns[present[:, columns].any(axis=0)]
+    within = (periods[columns] >= since[:, None]) & (periods[columns] <= last[:, None])
+    empty = within & ~present[:, columns]
+    total = empty.cumsum(axis=1)
+    longest = (total - np.maximum.accumulate(np.where(empty, 0, total), axis=1)).max(axis=1, initial=0)
+    count, silence = within.sum(axis=1), (periods[columns] > last[:, None]).sum(axis=1)
+    chance = (empty.sum(axis=1) / np.maximum(count, 1)) ** silence
+    return np.asarray((count >= ENOUGH) & (silence > longest) & (chance < _CHANCE))
+
+
+def describe(ids: tuple[str, ...], calendar: Calendar, progress: Progress, forecast: Mask) -> pd.DataFrame:
+    """Each series' ``state``, and the ``detail`` of any but ok. ``forecast`` marks those in the panel."""
+    retired = (progress.seen | progress.older) & ~progress.held & ~progress.active
+    state = np.select([forecast & progress.late, forecast, retired], ["late", "ok", "inactive"], "failed")
+    detail = np.select([state == "ok", progress.older], ["", "no recent value"], "no usable value yet").astype(object)
+    if (behind := progress.seen & (state != "ok") & (forecast | ~progress.active)).any():
+        detail[behind] = "no value since " + calendar.text(progress.last[behind]).astype(object)
+    detail[progress.held & (state != "ok")] += "; newer values are held, as their unit seems to have changed"
+    return pd.DataFrame({"series": ids, "state": state, "detail": detail}, dtype="str")
