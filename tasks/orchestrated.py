@@ -1,25 +1,26 @@
 """Steps as Prefect tasks: retries, logs, artifacts and events."""
 
+import gc
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from prefect import State, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 from prefect.tasks import exponential_backoff
+from prefect.utilities.annotations import opaque
 from pydantic import JsonValue
 
 from siftcast.core.engine.parallel import Mapper, local_map
 from siftcast.core.errors import PassingFault
 from siftcast.core.spec.job import Job
 from siftcast.tasks.step import Host, Rows
-
-T = TypeVar("T")
 
 RETRIES = 5
 FIRST_DELAY_SECONDS = 2.0  # it doubles each time, so the retries span about a minute
@@ -33,11 +34,12 @@ class PrefectHost(Host):
         super().__init__(_log.info)
         self._job = job
 
-    def run(self, name: str, work: Callable[[], T]) -> T:
-        """Neither inputs nor results pass through Prefect, which would walk them, and hold them until the flow ends."""
-        results: list[T] = []
+    def run[T](self, name: str, call: partial[T]) -> T:
+        """The step's function is the task. Prefect links each input to the task that made it, and stores no value.
 
-        @task(
+        Inputs are opaque, or Prefect would walk every series' name in them.
+        """
+        hosted = task(
             name=name,
             task_run_name=name,
             cache_policy=NO_CACHE,
@@ -46,12 +48,8 @@ class PrefectHost(Host):
             retry_delay_seconds=exponential_backoff(FIRST_DELAY_SECONDS),
             retry_jitter_factor=0.5,
             retry_condition_fn=self._may_pass,
-        )
-        def hosted() -> None:
-            results.append(work())
-
-        hosted()
-        return results.pop()
+        )(call.func)
+        return hosted(*map(opaque, call.args), **{key: opaque(value) for key, value in call.keywords.items()})
 
     def log(self, text: str) -> None:
         super().log(text)
@@ -69,6 +67,7 @@ class PrefectHost(Host):
 
     @contextmanager
     def workers(self) -> Iterator[Mapper]:
+        gc.collect()  # Prefect leaves finished tasks' inputs, such as the pull, in reference cycles
         if not self._job.dask:
             yield local_map
             return

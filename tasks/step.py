@@ -7,14 +7,12 @@ without importing Prefect at all.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from pydantic import JsonValue
 
 from siftcast.core.engine.parallel import Mapper, local_map
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Rows = list[dict[str, JsonValue]]
 
 
@@ -24,8 +22,9 @@ class Host:
     def __init__(self, progress: Callable[[str], None] | None = None) -> None:
         self._progress = progress
 
-    def run(self, name: str, work: Callable[[], T]) -> T:
-        return work()
+    def run[T](self, name: str, call: partial[T]) -> T:
+        """Run a step's function on its arguments."""
+        return call()
 
     def log(self, text: str) -> None:
         if self._progress:
@@ -43,7 +42,7 @@ class Host:
         yield local_map
 
 
-def step(name: str) -> Callable[[Callable[Concatenate[Host, P], T]], Callable[Concatenate[Host, P], T]]:
+def step[**P, T](name: str) -> Callable[[Callable[Concatenate[Host, P], T]], Callable[Concatenate[Host, P], T]]:
     def decorate(function: Callable[Concatenate[Host, P], T]) -> Callable[Concatenate[Host, P], T]:
         @wraps(function)
         def hosted(host: Host, /, *args: P.args, **kwargs: P.kwargs) -> T:

@@ -109,6 +109,12 @@ def test_a_run_shows_its_steps_logs_and_artifacts(history):
     }
 
 
+def test_prefect_links_a_step_to_those_that_made_its_inputs(history):
+    names = dict(history.ask("select id, name from task_run"))
+    inputs = json.loads(history.ask("select task_inputs from task_run where name = 'validate'")[0])
+    assert [names[made["id"]] for made in inputs["run"] + inputs["pulled"]] == ["start", "pull"]
+
+
 def test_drift_rejection_and_promotion_are_events(history):
     events = history.ask("select distinct event, resource_id from events where event like 'siftcast.%'")
     assert set(events) == {(f"siftcast.{name}", "siftcast.job.sales") for name in ("drift", "rejected", "promoted")}
