@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import siftcast
 from siftcast.core.errors import DataRejected, UsageError
 from siftcast.sources.pull import pull
 from tests.sources.helpers import NOW, job, read, rows, save
@@ -137,3 +138,27 @@ def test_regions_with_other_holidays_are_named_once(tmp_path):
     assert "GB-SCT" in first.notes[0]
     save(tmp_path / "a.csv", CSV + "007,2024-01-25,5\n")
     assert not pull(sales, first.cursor, NOW).notes
+
+
+def test_joined_files_may_repeat_their_header_but_not_reorder_it(tmp_path):
+    first = "date,units,price\n2024-01-01,1,9\n2024-01-02,2,9\n"
+    pulled = read(tmp_path / "a.csv", first + "date,units,price\n2024-01-03,3,9\n", target="units")
+    assert (list(pulled.frame["value"]), len(pulled.notes)) == ([1, 2, 3], 1)
+    with pytest.raises(DataRejected, match="another order"):
+        read(tmp_path / "a.csv", first + "date,price,units\n2024-01-03,9,3\n", target="units")
+
+
+def test_full_width_digits_are_digits(tmp_path):
+    wide = str.maketrans({mark: chr(ord(mark) + 0xFEE0) for mark in "0123456789.-"})
+    assert rows(read(tmp_path / "a.csv", CSV.translate(wide).replace("007".translate(wide), "007"))) == rows(
+        read(tmp_path / "b.csv", CSV)
+    )
+
+
+def test_totals_and_rows_without_an_id_get_no_forecast_and_the_rest_do():
+    table = pd.DataFrame({"shop": ["a", "b", "Total"]} | {f"2023-{n:02}": [n, 5, n + 5] for n in range(1, 13)})
+    with pytest.warns(UserWarning, match="total"):
+        assert set(siftcast.forecast(table, 1, effort="low")["series"]) == {"a", "b"}
+    with pytest.warns(UserWarning, match="id is empty"):
+        found = siftcast.forecast(FRAME.assign(store=FRAME["store"].mask(FRAME.index == 3, " ")), 1, effort="low")
+    assert set(found["series"]) == {"007", "Zürich"}

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from siftcast.core.errors import PassingFault, UsageError
+from siftcast.core.errors import PassingFault, SiftcastError, UsageError
 from siftcast.sources import http
 from siftcast.sources.pull import pull
 from tests.sources.helpers import NOW, job
@@ -158,3 +158,17 @@ def test_a_later_page_is_retried_by_itself(serve, monkeypatch, status):
 
     assert values(serve, respond) == list(range(COUNT))
     assert (asked, waits) == ([None, "10", "20", "20", "20"], [7, 7])
+
+
+def test_a_server_may_cap_the_limit_that_is_asked_for(serve):
+    assert values(serve, api("offset", lambda r, *_: r, count=2500, size=1000), "/?limit=9999") == list(range(2500))
+
+
+def test_a_refused_token_names_the_setting(serve):
+    with pytest.raises(SiftcastError, match=r"400.*source\.next_param"):
+        values(serve, lambda query: (400, {}, b"") if query else FOLLOWED["Google"](query))
+
+
+def test_an_empty_page_that_says_there_is_more_is_not_the_end(serve):
+    with pytest.raises(UsageError, match="'has_more' says"):
+        values(serve, answer({"data": [], "has_more": 1}))

@@ -85,6 +85,12 @@ def matches(values: pa.Array, pattern: str) -> Mask:
     return as_mask(pc.match_substring_regex(values, f"^(?:{pattern})$"))
 
 
+def ascii_digits(values: pa.Array) -> pa.Array:
+    """With the full-width digits and marks of East Asian keyboards as ordinary ones."""
+    wide = pc.match_substring_regex(values, "[\uff10-\uff19]")
+    return pc.if_else(wide, pc.utf8_normalize(values, "NFKC"), values) if pc.any(wide).as_py() else values
+
+
 def is_missing(values: pa.Array, markers: Iterable[str] = ()) -> Mask:
     """Which texts are a usual marker of no value, or one of the job's own."""
     known = pa.array([*MISSING, *(marker.strip().lower() for marker in markers)])

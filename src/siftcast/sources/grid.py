@@ -13,7 +13,7 @@ from siftcast.sources.cells import MISSING, Column, as_mask
 from siftcast.sources.dates import MONTHS
 from siftcast.sources.layouts import period_headers
 from siftcast.sources.roles import TIME_NAME
-from siftcast.sources.table import Table
+from siftcast.sources.table import Damaged, Table
 
 _SAMPLE = 400
 # Digits, and no word but those that dates and amounts hold.
@@ -22,6 +22,7 @@ _FIGURE = re.compile(
     r"|st|nd|rd|th|usd|eur|gbp|chf|[年月日])(?![^\W\d]))+"
 )
 _LONGEST_FIGURE = 60
+_MOST_HEADERS = 10_000  # any more are set aside like other rows of text
 _UNSPLIT = r'\d[-/.]\d[^ ]*(?: [\d:]+)?"?[,;|\t][^ ]*\d'  # a date, a separator and a figure in one cell
 
 Row = list[str]
@@ -41,8 +42,26 @@ def find_table(grid: Sequence[Column], header: bool | None, usual_decimal: str |
         top = min(top, next((place for place, row in rows.items() if _starts_alike(row, rows[top])), top))
         width = max(_extent(row) for row in rows.values())
         names, body = [""] * width, _spoil_misfits([column[top:] for column in grid], width)
-    titles = tuple(" ".join(filter(None, row)) for place, row in rows.items() if place < top)
+    body, repeats = _without_headers(body, names)
+    titles = repeats + tuple(" ".join(filter(None, row)) for place, row in rows.items() if place < top)
     return replace(Table.of(names, body, usual_decimal), titles=titles)
+
+
+def _without_headers(body: list[Column], names: Row) -> tuple[list[Column], tuple[str, ...]]:
+    """Files that were joined end to end repeat their header. Under one in another order, the rows would be misread."""
+    named = sorted(filter(None, names))
+    if len(named) < 2:
+        return body, ()
+    place = names.index(named[0])
+    keep = np.ones(len(body[0]), bool)
+    for row in np.flatnonzero(as_mask(pc.is_in(body[place], pa.array(named)))).tolist()[:_MOST_HEADERS]:
+        cells = [(column[row].as_py() or "").strip() for column in body]
+        if cells != names and sorted(filter(None, cells)) == named:
+            raise Damaged("its header comes again with the columns in another order; save each table as its own file")
+        keep[row] = cells != names
+    if keep.all():
+        return body, ()
+    return [column.filter(keep) for column in body], (" ".join(filter(None, names)),) * int((~keep).sum())
 
 
 def _starts_alike(row: Row, full: Row) -> bool:

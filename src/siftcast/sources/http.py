@@ -159,10 +159,12 @@ def _ask(visit: _Visit, step: Next) -> tuple[httpx.Response, bytes] | None:
     """A later page. A server that has no pages, such as one of signed addresses, may refuse the added offset."""
     try:
         return visit.get_again(step.url)
-    except SiftcastError as fault:
-        if step.doubt == "unpaged" and not isinstance(fault, PassingFault):
-            return None
+    except PassingFault, DataRejected:
         raise
+    except SiftcastError as refusal:
+        if step.doubt == "unpaged":
+            return None
+        raise SiftcastError(f"asked for a later page, {refusal}. If it pages in another way, {CURE}") from None
 
 
 def _page(

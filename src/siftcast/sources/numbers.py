@@ -7,7 +7,17 @@ import pyarrow.compute as pc
 from siftcast.core.arrays import Floats, Mask
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.source import Reading
-from siftcast.sources.cells import Column, Parsed, as_mask, cast_all, distinct, is_missing, is_number, matches
+from siftcast.sources.cells import (
+    Column,
+    Parsed,
+    as_mask,
+    ascii_digits,
+    cast_all,
+    distinct,
+    is_missing,
+    is_number,
+    matches,
+)
 
 _SPACES = "\\s\u00a0\u202f\u2009"
 _DRESS = (
@@ -96,7 +106,7 @@ def _choose_decimal(
 def _undress(texts: pa.Array) -> pa.Array:
     """Without currency, per cent and the like; a space or apostrophe between digits becomes "_"."""
     dressed = ~matches(texts, r"-?[\d.,]*")
-    some = texts.filter(dressed)
+    some = ascii_digits(texts.filter(dressed))
     for pattern, replacement in _DRESS:
         some = pc.replace_substring_regex(some, pattern, replacement)
     return pc.replace_with_mask(texts, pa.array(dressed), some)

@@ -24,7 +24,8 @@ CURE = (
 )
 
 _NEXT = (
-    r"(?:odata)?next(?:page|records|results?)?(?:link|ur[li]|href|path|token|cursor|offset|number|after|marker|key|id)?"
+    r"(?:odata|iot|hydra|links?|pagination)?next(?:page|records?|results?|rows?|batch|continuation|max|start)?"
+    r"(?:link|ur[li]|href|path|token|cursor|offset|number|index|at|after|marker|key|id)?|continue|lastevaluatedkey"
 )
 _INSIDE_NEXT = ("href", "link", "url", "uri", "after", "cursor", "token", "offset", "page")
 _TOKEN = r"(?:ms)?continuation(?:token)?|endcursor|after|cursor|bookmark|scrollid|offset"  # may also end a last page
@@ -34,7 +35,7 @@ _MORE = (
 )
 _LAST = r"done|(?:is)?last(?:page)?"
 _THINGS = "(?:count|results?|records?|rows|items|elements|entries|hits|size)"
-_TOTAL = rf"(?:wp)?total{_THINGS}*|(?:odata|record|row|result)?count|number?(?:matched|found)|numfound|nb?hits"
+_TOTAL = rf"(?:wp|hydra)?total{_THINGS}*|(?:odata|record|row|result)?count|number?(?:matched|found)|numfound|nb?hits"
 _PAGES = r"(?:wp)?totalpages|(?:nb|num)?pages|pagecount|lastpage"
 _PAGE = r"(?:current)?page(?:number|num|no|index)?"
 _OFFSET = r"(?:result|page)?offset|skip|start(?:at|index|row)?"
@@ -71,7 +72,7 @@ class Page:
     def following(self, source: Source, is_first: bool) -> Next | None:
         """The next page, or None after the last. Raises on a sign of more that cannot be followed."""
         name, pointer = self._pointer(source, is_first)
-        if pointer and not source.next_param and _is_link(name, pointer):
+        if pointer and _is_link(name, pointer) and (not source.next_param or "?" in pointer):
             step = Next(self.url.join(pointer))
         elif pointer:
             step = Next(self.url.copy_set_param(source.next_param or self._parameter_for(name, pointer), pointer))
@@ -105,11 +106,12 @@ class Page:
     @cached_property
     def _flags(self) -> dict[str, bool]:
         """Whether there is more, according to each field that says so in a word."""
+        kinds = ((_MORE, ("true", "1"), ("false", "0")), (_NEXT, ("true",), ("false",)), (_LAST, ("false",), ("true",)))
         return {
-            name: str(value).lower() == more
-            for pattern, more in ((f"{_MORE}|{_NEXT}", "true"), (_LAST, "false"))
+            name: word in more
+            for pattern, more, last in kinds
             for name, value in self._all(pattern)
-            if str(value).lower() in ("true", "false")
+            if (word := str(value).lower()) in more + last
         }
 
     @property
@@ -169,7 +171,8 @@ class Page:
         sign, limit = self._sign_of_more(), self._position(_LIMIT)
         says_last = self._denies_more or self._reached_total or self._number(_PAGES) or self._all(_NEXT) or source.next
         socrata = "x-soda2-fields" in self.headers or _SOCRATA_PATH.fullmatch(self.url.path)
-        full = self.rows == (limit[1] if limit else SOCRATA_PAGE)
+        at_limit = self.rows == (limit[1] if limit else SOCRATA_PAGE if socrata else None)
+        full = at_limit or self.rows == SOCRATA_PAGE  # other servers have that limit too, whatever is asked for
         if not sign and (says_last or not (full or source.next_param)):
             return None
         page, offset = self._position(_PAGE), self._position(_OFFSET)
@@ -178,22 +181,22 @@ class Page:
         name = name or ("resultOffset" if "exceededTransferLimit" in self._flags else None)
         if not name and (not sign or socrata):
             name = {"$limit": "$offset", "$top": "$skip", "limit": "offset"}.get(limit[0]) if limit else "$offset"
+        if not name and not (sign or at_limit):
+            return None
         if not name:
             raise UsageError(f"{sign or 'the page is as long as its limit'}, but no next page is named; {CURE}")
         if re.fullmatch(f"p|{_PAGE}", _plain(name)):
             now = self._position(re.escape(_plain(name))) or page
             return Next(self.url.copy_set_param(name, now[1] + 1 if now else 1), None if now else "page 1")
         now = self._position(re.escape(_plain(name))) or offset
-        only_round = not (sign or limit or socrata or source.next_param or self.earlier)
+        only_round = not (sign or at_limit or source.next_param or self.earlier)
         return Next(
             self.url.copy_set_param(name, (now[1] if now else 0) + self.rows), "unpaged" if only_round else None
         )
 
     def _end(self, source: Source) -> Next | None:
-        total = self._number(_TOTAL)
-        short = total and total[1] > self.earlier + self.rows
-        if not source.complete and short:
-            raise UsageError(f"the pages have ended, but {self._sign_of_more()}; {CURE}")
+        if not source.complete and (sign := self._sign_of_more()):
+            raise UsageError(f"the pages have ended, but {sign}; {CURE}")
         return None
 
 

@@ -15,7 +15,7 @@ from siftcast.core.arrays import Ints, Mask
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.source import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from siftcast.sources import dates
-from siftcast.sources.cells import Column, as_mask, cast_all, distinct, is_text, matches
+from siftcast.sources.cells import Column, as_mask, ascii_digits, cast_all, distinct, is_text, matches
 from siftcast.sources.dates import Times, integers
 
 ZONE_MARGIN = timedelta(days=2)  # more than any two wall clocks differ
@@ -116,7 +116,7 @@ def _with_format(texts: pa.Array, date_format: str) -> ParsedTimes:
 
 
 def _split(texts: pa.Array) -> pa.StructArray:
-    texts = pc.replace_substring_regex(texts, _COMPACT_HOUR, r"\1 \2:00")
+    texts = pc.replace_substring_regex(ascii_digits(texts), _COMPACT_HOUR, r"\1 \2:00")
     texts = pc.replace_substring_regex(texts, _COMPACT_CLOCK, r"\1 \2:\3:\4\5")
     texts = pc.replace_substring_regex(texts, r":(z?)$", r"\1")
     parts = pc.extract_regex(texts, _CLOCK)

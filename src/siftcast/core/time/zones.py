@@ -86,7 +86,7 @@ def _second_pass(frame: pd.DataFrame, times: pd.DatetimeIndex, zone: str) -> Mas
         # Rows delivered twice make four; the value then tells the passes apart better than the order does.
         varied = groups.transform("nunique") > 1
         later = differs.where(varied, place % 2 == 1)
-        newest_first = (np.sign(np.diff(micros(times.dropna()))).sum() < 0) & (count > 1)
+        newest_first = (count > 1) & bool(np.sign(np.diff(micros(times.dropna()))).sum() < 0)
         second[repeated] = later ^ newest_first
     return second
 
