@@ -1,18 +1,22 @@
 """The cycles that would have run: the real steps, on a source that is read once, and without Prefect."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from siftcast.core.data.history import History
+from siftcast.core.data.issues import as_seen
 from siftcast.core.errors import DataRejected, UsageError
 from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import DAY, Calendar, from_micros, micros
 from siftcast.flows.cycle import run_cycle
-from siftcast.sources.pull import pull
-from siftcast.store.database import Database, describe, prepare, reading
+from siftcast.sources.pull import pull_once
+from siftcast.store.database import Database, describe, prepare, read_database, reading
+from siftcast.store.issues import recorded_issues
 from siftcast.store.jobs import find_job, job_names
 from siftcast.store.runs import Outcome
 
@@ -24,14 +28,17 @@ def replay(job: Job, database: Database, first: datetime, last: datetime, every:
         raise UsageError(f"The replay would end ({last}) before it starts ({first}). Swap --from and --to.")
     if every < 1:
         raise UsageError("--every is a number of periods, 1 or more.")
-    pulled = pull(job, None, last)
+    pulled, seen = pull_once(job, last), _seen_live(job)
     prepare(database)
     with reading(database) as connection:
         if job.name in job_names(connection):
             raise UsageError(f"{describe(database)} already has runs of {job.name}. Replay into an empty database.")
 
     def cycle(as_of: datetime) -> Outcome:
-        return run_cycle(job, database, as_of, read=lambda host, run: pulled)
+        pull = pulled(as_of)
+        if seen:
+            pull = replace(pull, frame=as_seen(pull.frame, *seen, job.horizon, pd.Timestamp(as_of)))
+        return run_cycle(job, database, as_of, read=lambda host, run: pull)
 
     outcome = cycle(first)
     if outcome.status == "rejected":
@@ -40,6 +47,16 @@ def replay(job: Job, database: Database, first: datetime, last: datetime, every:
     with reading(database) as connection:
         calendar = Calendar.model_validate(find_job(connection, job.name).calendar)
     yield from map(cycle, later_times(calendar, first, last, every))
+
+
+def _seen_live(job: Job) -> tuple[History, Calendar] | None:
+    """The future values that the job's live cycles saw, unless its source says when each was issued."""
+    if not job.columns.known or (job.future and job.future.issued_at) or not (live := read_database()):
+        return None
+    try:
+        return recorded_issues(live, job)
+    finally:
+        live.dispose()
 
 
 def later_times(calendar: Calendar, first: datetime, last: datetime, every: int) -> list[datetime]:

@@ -8,6 +8,7 @@ from datetime import datetime
 import pandas as pd
 import pytest
 import sqlalchemy as sa
+from sqlalchemy.dialects import mssql, oracle, postgresql
 
 from siftcast.core.errors import PassingFault, SiftcastError, UsageError
 from siftcast.core.time.calendar import Calendar
@@ -66,46 +67,85 @@ def test_neither_a_stray_date_nor_rows_after_as_of_move_the_watermark(sales):
     assert sales.pull(early, overlap=2).since == pd.Timestamp("2024-01-30")
 
 
-def test_by_default_a_small_table_is_read_whole_and_a_large_one_when_rows_came_late(sales, monkeypatch):
-    first = sales.pull()
-    assert sales.pull(first).since is None
+@pytest.fixture
+def large(sales, monkeypatch):
     monkeypatch.setattr(sql, "SMALL_TABLE", 10)
-    second = sales.pull(first)
-    assert second.since == pd.Timestamp("2024-02-22")
-    sales.add(("new", "2024-01-03", 5))
-    third = sales.pull(second)
-    assert ("new", "2024-01-03", 5) in rows(third)
-    assert sales.pull(third).since == second.since
+    return sales
 
 
-def test_updated_at_brings_old_corrections_whatever_stamp_lies_in_the_future(sales):
-    sales.add(("x", "2024-01-01", 1), changed="9999-12-31")
-    first = sales.pull(updated_at="changed")
-    sales.run("update sales set units = 99, changed = '2024-03-01 08:00:00' where day = '2024-01-10'")
-    second = sales.pull(first, updated_at="changed")
+def days_of(pulled):
+    return set(pulled.frame["time"].dt.strftime("%m-%d"))
+
+
+def test_by_default_a_small_table_is_read_whole(sales):
+    assert sales.pull(sales.pull()).since is None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "update sales set units = units + 0.000001 where day = '2024-01-20' and \"Store\" = '7'",
+        "update sales set units = units + case \"Store\" when '7' then 5 else -5 end where day = '2024-01-20'",
+        "update sales set \"Store\" = '8' where day = '2024-01-20' and \"Store\" = '7'",
+        "insert into sales values ('new', '2024-01-20', 0, null)",
+    ],
+)
+def test_a_large_table_is_read_around_a_change_even_on_the_night_of_a_purge(large, change):
+    second = large.pull(large.pull())
+    assert (second.since, second.earlier) == (pd.Timestamp("2024-02-22"), ())
+    large.run(change)
+    large.run("delete from sales where day < '2024-01-04'")
+    third = large.pull(second)
+    assert days_of(third) - days_of(second) == {f"01-{n}" for n in range(16, 25)}
+    large.run("delete from sales where day < '2024-01-06'")
+    assert days_of(large.pull(third)) == days_of(second)
+
+
+def test_a_row_that_commits_after_a_later_stamp_was_pulled_is_read(large):
+    large.add(("x", "2024-02-29", 1), changed="2024-03-05 10:00:00")
+    first = large.pull(updated_at="changed", overlap=0)
+    large.run("update sales set units = 99, changed = '2024-03-05 09:00:00' where day = '2024-01-10'")
+    second = large.pull(first, updated_at="changed", overlap=0)
     assert ("7", "2024-01-10", 99) in rows(second)
-    assert len(second.frame) == 2 * 8 + 2 + 1
+    assert second.since == pd.Timestamp("2024-02-29")
 
 
-def test_with_aggregate_a_changed_row_brings_its_whole_period(sales):
-    sales.add(("7", "2024-02-10", 1), changed="2024-02-10")
-    options = {"updated_at": "changed", "settings": {"aggregate": "sum"}}
-    first = sales.pull(**options)
-    sales.add(("7", "2024-02-10", 2))
-    second = sales.pull(first, **options)
-    assert second.since < pd.Timestamp("2024-02-10")
-    assert sorted(units for *key, units in rows(second) if key == ["7", "2024-02-10"]) == [1, 2, 10]
-
-
-def test_a_plan_adds_no_row_where_an_increment_did_not_look(sales, tmp_path):
+def test_a_plan_adds_no_row_where_an_increment_did_not_look_until_it_changes_there(large, tmp_path):
     plan = "day,heat\n" + "".join(f"{day:%F},1\n" for day in pd.date_range("2024-01-01", "2024-03-02"))
-    columns = {**COLUMNS, "known": "heat"}
-    source = {"database": sales.url, "table": "sales", "updated_at": "changed"}
-    heated = job(source, future=str(save(tmp_path / "plan.csv", plan)), columns=columns)
-    first = pull(heated, None, NOW)
-    sales.add(("x", "2024-01-10", 1))
-    frame = pull(heated, first.cursor, NOW, DAILY).frame
-    assert frame[frame["time"] < "2024-02-22"].values.tolist() == [["x", pd.Timestamp("2024-01-10"), 1, 1]]
+    source = {"database": large.url, "table": "sales"}
+    heated = job(source, future=str(save(tmp_path / "plan.csv", plan)), columns={**COLUMNS, "known": "heat"})
+    second = pull(heated, pull(heated, None, NOW).cursor, NOW, DAILY)
+    assert second.frame["time"].min() == pd.Timestamp("2024-02-22")
+    save(tmp_path / "plan.csv", plan.replace("01-10,1", "01-10,2"))
+    assert ("7", "2024-01-10", 10, 2) in rows(pull(heated, second.cursor, NOW, DAILY))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "written", "sent"),
+    [
+        (postgresql, "shop.public.Sales", 'shop.public."Sales"'),
+        (postgresql, '"a.b".order', '"a.b"."order"'),
+        (oracle, "Shop.PUBLIC.sales", "Shop.PUBLIC.sales"),
+        (oracle, 'shop."sales"', 'shop."sales"'),
+        (mssql, "shop.dbo.my sales", "shop.dbo.[my sales]"),
+    ],
+)
+def test_each_part_of_a_tables_name_is_quoted_only_where_it_must_be(dialect, written, sent):
+    assert database.table_name(written, dialect.dialect()) == sent
+
+
+def test_postgresql_with_other_settings_and_infinite_times(postgres, monkeypatch):
+    monkeypatch.setattr(sql, "SMALL_TABLE", 10)
+    sales = Sales(postgres.url())
+    name = sa.make_url(sales.url).database
+    sales.add(("Łódź", "infinity", 1), ("7", "-infinity", 1), changed="infinity")
+    for setting in ("datestyle = 'SQL, DMY'", "client_encoding = 'LATIN1'"):
+        sales.run(f"alter database {name} set {setting}")
+    first = sales.pull(table=f"{name}.public.sales")
+    assert rows(first)[-2:] == [("Łódź", "9999-12-29", 1), ("7", "0001-01-03", 1)]
+    assert len(sales.pull(first, table=f"{name}.public.sales").frame) == 2 * 8 + 1
+    stamped = {"database": sales.url, "query": "select changed::timestamptz as at, units from sales"}
+    assert pull(job(stamped), None, NOW).frame["time"].max().year == 9999
 
 
 def test_a_query_is_sent_as_written(sales):

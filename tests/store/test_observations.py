@@ -152,14 +152,3 @@ def test_sqlite_finds_one_series_without_a_scan(tmp_path, view):
     big = [step.detail for step in plan if step.detail.split()[1] in ("o", "f")]
     assert big
     assert all("moment=? AND series_key=?" in step for step in big)
-
-
-def test_a_total_whose_only_sale_moved_is_not_counted_twice(store):
-    store.settings |= {"aggregate": "sum", "frequency": "daily"}
-    rows = sales(70, ["north", "south", "west"])
-    store.run(rows.drop(range(90, 120)))
-    assert store.run(rows[90:120]).corrected_rows == 0  # other rows cancel nothing
-    rows.loc[150, "date"] += pd.Timedelta(days=1)
-    assert store.run(rows[rows["shop"] != "west"]).corrected_rows == 2  # nor does a series' absence
-    assert store.column("select sum(value) from siftcast_observations") == pytest.approx([rows["units"].sum()])
-    assert store.column("select old_value from siftcast_revisions where new_value = 0") == [rows["units"][150]]

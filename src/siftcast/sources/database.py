@@ -1,16 +1,22 @@
 """A read-only connection to a source's table or query, with a time limit and errors that hold no secret."""
 
+import re
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, reduce
+from itertools import batched
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from siftcast.core.errors import PassingFault, SiftcastError, UsageError
@@ -25,31 +31,54 @@ from siftcast.sources.table import Table, concatenate
 TIMEOUT = 900.0
 _CONNECT_SECONDS = 10
 _BATCH = 20_000
+_SQLITE_ARGUMENTS = 100  # to one function
+_POSTGRESQL_TIMES = (1082, 1114, 1184)  # the type codes of date, timestamp and timestamptz
 
 Condition = sa.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
 class Relation:
-    """The rows of a table or a query."""
+    """The rows of a table or a query, as they stood when it was opened."""
 
     connection: sa.Connection
     rows: sa.FromClause
     deadline: float
 
-    def names(self) -> list[str]:
+    @cached_property
+    def types(self) -> dict[str, object]:
+        """Each column's name, and the driver's code for its type."""
         nothing = sa.select(sa.text("*")).select_from(self.rows).where(sa.false())
-        return list(self.connection.execute(nothing).keys())
+        with self.connection.execute(nothing) as result:
+            return dict(zip(result.keys(), (each[1] for each in result.cursor.description), strict=True))
 
-    def scalar(self, value: sa.ColumnElement[Any], *where: Condition) -> Any:
-        return self.connection.scalar(sa.select(value).select_from(self.rows).where(*where))
+    @property
+    def has_checksum(self) -> bool:
+        return self.connection.dialect.name in ("sqlite", "postgresql")
 
-    def count(self, *where: Condition) -> int:
-        return int(self.scalar(sa.func.count(), *where))
+    def column(self, name: str) -> sa.ColumnClause[Any]:
+        # For Oracle and Snowflake, SQLAlchemy gives in lower case the names that must go without quotes.
+        return sa.column(name if self.connection.dialect.requires_name_normalize else sa.quoted_name(name, quote=True))
+
+    def at_least(self, name: str, day: date) -> Condition:
+        """The parameter has no type, so that the database reads it as the column's: a date, a time or text."""
+        return self.column(name) >= sa.bindparam(None, callable_=day.isoformat)
+
+    def checksum(self, names: Sequence[str]) -> sa.ColumnElement[Any]:
+        """A whole number that any change to a row's cells changes, small enough to sum."""
+        cells = [self.column(name) for name in names]
+        if self.connection.dialect.name == "postgresql":
+            digits = sa.func.left(sa.func.md5(sa.cast(sa.func.row(*cells), sa.Text)), 15)
+            return sa.cast(sa.cast(sa.func.concat("x", digits), BIT(60)), sa.BigInteger)
+        texts = [sa.func.printf("%s|" * len(some), *some) for some in batched(cells, _SQLITE_ARGUMENTS, strict=False)]
+        return sa.func.crc32(sa.cast(reduce(sa.ColumnElement.concat, texts), sa.LargeBinary))
+
+    def rows_of(self, query: sa.Select[*tuple[Any, ...]]) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+        return self.connection.execute(query.select_from(self.rows)).all()
 
     def read(self, names: Sequence[str], *where: Condition) -> Table:
         """These columns, streamed into Arrow so that the rows never exist as Python objects all at once."""
-        query = sa.select(*map(column, names)).select_from(self.rows).where(*where)
+        query = sa.select(*map(self._readable, names)).select_from(self.rows).where(*where)
         batches: list[list[Column]] = []
         # SQLite streams by nature, and its own tuples come at half the cost of SQLAlchemy's rows.
         is_sqlite = self.connection.dialect.name == "sqlite"
@@ -64,14 +93,13 @@ class Relation:
             return Table.of(names, [pa.chunked_array([], pa.null())] * len(names))
         return Table.of(names, [concatenate(pieces) for pieces in zip(*batches, strict=True)])
 
-
-def column(name: str) -> sa.ColumnClause[Any]:
-    return sa.column(sa.quoted_name(name, quote=True))
-
-
-def untyped(value: object) -> sa.BindParameter[Any]:
-    """A parameter that the database reads as whatever it is compared with: a date, a time or text."""
-    return sa.bindparam(None, callable_=lambda: value)
+    def _readable(self, name: str) -> sa.ColumnElement[Any]:
+        """PostgreSQL's times reach beyond Python's, to infinity. Those become stray dates, which are set aside."""
+        cell = self.column(name)
+        if self.connection.dialect.name != "postgresql" or self.types[name] not in _POSTGRESQL_TIMES:
+            return cell
+        first, last = (sa.literal_column(f"'{day}'") for day in ("0001-01-03", "9999-12-29"))
+        return sa.case((cell < first, first), (cell > last, last), else_=cell)
 
 
 @contextmanager
@@ -84,7 +112,7 @@ def opened(source: Source) -> Iterator[Relation]:
     try:
         with engine.connect() as connection:
             _restrain(connection, timeout, deadline)
-            yield Relation(connection, _rows(source), deadline)
+            yield Relation(connection, _rows(source, connection.dialect), deadline)
     except (SQLAlchemyError, sqlite3.Error, TimeoutError) as wrapped:
         if time.monotonic() >= deadline:
             cure = "index its time column, or raise source.timeout"
@@ -111,7 +139,11 @@ def _engine(text: str, timeout: float) -> sa.Engine:
     options: Mapping[str, object] = {}
     if url.drivername in ("postgresql", "postgres", "postgresql+psycopg"):
         url = url.set(drivername="postgresql+psycopg")
-        options = {"connect_timeout": int(min(_CONNECT_SECONDS, timeout + 1)), "keepalives_idle": 30}
+        options = {
+            "connect_timeout": int(min(_CONNECT_SECONDS, timeout + 1)),
+            "keepalives_idle": 30,
+            "client_encoding": "utf8",
+        }
     elif url.get_backend_name() == "sqlite":
         if not url.query.get("uri") and not Path(url.database or "").is_file():  # connecting would create it
             raise NoFile(f"no database file {url.database or ''}; check source.database")
@@ -124,18 +156,30 @@ def _engine(text: str, timeout: float) -> sa.Engine:
 
 def _restrain(connection: sa.Connection, timeout: float, deadline: float) -> None:
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("set transaction read only")
+        connection.exec_driver_sql("set transaction isolation level repeatable read, read only")
+        connection.exec_driver_sql("set local idle_in_transaction_session_timeout = 0")
+        connection.exec_driver_sql("set local datestyle = iso; set local extra_float_digits = 3")
         connection.exec_driver_sql(f"set local statement_timeout = {max(1, int(timeout * 1000))}")
     elif connection.dialect.name == "sqlite":
         connection.exec_driver_sql("pragma query_only = on")
+        connection.exec_driver_sql("begin")
         driver: Any = connection.connection.driver_connection
+        driver.create_function("crc32", 1, zlib.crc32, deterministic=True)
         driver.set_progress_handler(lambda: time.monotonic() > deadline, 1_000_000)
 
 
-def _rows(source: Source) -> sa.FromClause:
+def _rows(source: Source, dialect: sa.Dialect) -> sa.FromClause:
     if source.query:
         # A colon is the user's own, as in '12:30' or ::date. The newline ends a trailing comment.
         query = source.query.get_secret_value().strip().rstrip(";").replace(":", r"\:")
         return sa.text(query + "\n").columns().subquery("source")
-    schema, _, name = str(source.table).rpartition(".")
-    return sa.table(name, schema=schema or None)
+    return sa.table(sa.quoted_name(table_name(str(source.table), dialect), quote=False))
+
+
+def table_name(text: str, dialect: sa.Dialect) -> str:
+    """A name such as db.schema.table, with each part quoted if it must be. A part in double quotes is exact."""
+    preparer, parts = dialect.identifier_preparer, []
+    for exact, plain in re.findall(r'"([^"]+)"|([^."]+)', text):
+        folded = dialect.requires_name_normalize and re.fullmatch(r"[A-Za-z][\w$]*", plain)
+        parts.append(preparer.quote_identifier(exact) if exact else plain if folded else preparer.quote(plain))
+    return ".".join(parts)

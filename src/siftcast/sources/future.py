@@ -1,20 +1,53 @@
 """Known-ahead values from a second source, such as a promotion plan or a weather forecast."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.util import hash_pandas_object
 
-from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
+from siftcast.core.arrays import Ints
+from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Issues, Pull
 from siftcast.core.errors import UsageError
 from siftcast.core.limits import MAX_ROWS, check_limit
 from siftcast.core.spec.job import Job
-from siftcast.core.spec.source import Columns
+from siftcast.core.spec.source import Columns, Source
+from siftcast.core.time.calendar import DAY, micros
 from siftcast.sources.labels import id_parts
 from siftcast.sources.observations import read_roles
 from siftcast.sources.roles import time_columns
 from siftcast.sources.table import Table, listed
+from siftcast.sources.times import read_times
+
+_ISSUED = "\0issued"  # no source has a column of this name
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The second source's rows, on the main source's clock."""
+
+    rows: pd.DataFrame  # ``key``, ``time`` and each ``x:NAME``; with issues, in order of their wall-clock ``issued``
+    keys: pd.Series[int]  # the key that serves each of the pull's series, or -1
+    zone: str  # of that wall clock
+    memory: Cursor
+    notes: tuple[str, ...]
+
+    def as_of(self, as_of: datetime) -> Plan:
+        """Without what was issued later."""
+        if "issued" not in self.rows:
+            return self
+        return replace(self, rows=self.rows[self.rows["issued"] <= self.wall(as_of)])
+
+    def wall(self, time: datetime) -> pd.Timestamp:
+        return (pd.Timestamp(time).tz_convert(self.zone) if time.tzinfo else pd.Timestamp(time)).tz_localize(None)
+
+    def digests(self) -> dict[str, int]:
+        """A checksum for each day, by its number since 1970."""
+        cells = hash_pandas_object(self.rows.drop(columns="key"), index=False)
+        sums = cells.groupby(micros(pd.DatetimeIndex(self.rows["time"])) // DAY).sum()
+        return {str(day): int(checksum) for day, checksum in sums.items()}
 
 
 def supplied(plan: Table, job: Job) -> tuple[str, ...]:
@@ -31,29 +64,61 @@ def with_room(table: Table, names: tuple[str, ...]) -> Table:
     return replace(table, columns=table.columns | {name: empty for name in names if not table.find(name)})
 
 
-def merge(pull: Pull, plan: Table, job: Job, memory: Cursor) -> tuple[Pull, Cursor]:
-    """The pull with its blanks filled from the plan, and the plan's other rows appended; and what the plan showed.
-
-    A plan without some or all of the id columns applies to every series that matches on the rest.
-    """
-    if not plan.rows or pull.frame.empty:
-        return pull, memory
+def read_plan(pull: Pull, table: Table, job: Job, memory: Cursor) -> Plan | None:
+    """A plan without some or all of the id columns applies to every series that matches on the rest."""
+    if not table.rows or pull.frame.empty:
+        return None
     assert job.future
-    known = supplied(plan, job)
-    shared = [place for place, name in enumerate(pull.columns.id) if plan.find(name)]
-    ids = tuple(pull.columns.id[place] for place in shared)
+    known, main = supplied(table, job), pull.frame["time"]
+    shared = [place for place, name in enumerate(pull.columns.id) if table.find(name)]
+    ids, issued_at = tuple(pull.columns.id[place] for place in shared), job.future.issued_at
     time = pull.columns.time
-    if not all(plan.find(name) and not name.isdecimal() for name in time):
-        time = time_columns(plan, [plan.need(name) for name in (*ids, *known)])
-    read = read_roles(plan, Columns(id=ids, time=time, known=known), job.future, memory)
+    if not all(table.find(name) and not name.isdecimal() for name in time):
+        time = time_columns(table, [table.need(name) for name in (*ids, *known, issued_at) if name])
+    zone, stamps = job.timezone or str(main.dt.tz or "UTC"), {}
+    if issued_at:
+        stamps[_ISSUED] = pa.chunked_array([_seconds_of_issue(table, job.future, zone, memory)])
+    columns = Columns(id=ids, time=time, known=(*known, *stamps))
+    read = read_roles(replace(table, columns=table.columns | stamps), columns, job.future, memory)
 
-    rows = read.frame.assign(time=_in_zone(read.frame["time"], pull.frame["time"], job.timezone))
-    rows = _without_conflicts(rows[rows["time"] >= pull.frame["time"].min()].drop(columns="value"))
-    frame = _combine(pull.frame, _for_each_series(rows, pull, shared), pull.since)
-    notes = pull.notes + read.notes
+    rows = read.frame.assign(time=_in_zone(read.frame["time"], main, job.timezone)).drop(columns="value")
+    rows = rows[rows["time"].notna()]
+    if issued_at:  # a value with no time of issue is known from its own time
+        issued = pd.to_datetime(rows.pop(REGRESSOR + _ISSUED), unit="s").dt.as_unit("us")
+        rows = rows.assign(issued=issued.fillna(rows["time"].dt.tz_localize(None))).sort_values("issued", kind="stable")
+    rows, series = _without_conflicts(rows), pull.frame["series"].cat.categories
+    parts = id_parts(series, len(pull.columns.id), shared) if shared else None
+    keys = np.zeros(len(series), int) if parts is None else rows["series"].cat.categories.get_indexer(parts)
+    notes = read.notes
     if len(read.unreadable):
         notes += (f"future has {len(read.unreadable)} unreadable cells, such as '{read.unreadable['text'].iloc[0]}'.",)
-    return replace(pull, frame=frame, notes=notes), read.cursor
+    rows = rows[rows["series"].notna()]
+    return Plan(rows.assign(key=rows["series"].cat.codes), pd.Series(keys, series), zone, read.cursor, notes)
+
+
+def merge(pull: Pull, plan: Plan | None, as_of: datetime) -> Pull:
+    """The pull with its blanks filled from the plan as it was ``as_of``, and the plan's other rows appended."""
+    if plan is None:
+        return pull
+    frame, rows = pull.frame, plan.as_of(as_of).rows.drop(columns="series")
+    rows = rows[rows["time"] >= frame["time"].min()]
+    if "issued" in rows:
+        pull = replace(pull, issues=Issues(rows, plan.keys))
+        rows = rows.drop(columns="issued").groupby(["key", "time"], as_index=False).last()
+        # What the main source says of later times was not known then.
+        later = frame["time"].dt.tz_localize(None) > plan.wall(as_of)
+        frame = frame.assign(**{name: frame[name].mask(later) for name in rows.columns.drop(["key", "time"])})
+    frame = _combine(frame, _for_each_series(rows, plan.keys), pull.since)
+    return replace(pull, frame=frame, notes=pull.notes + plan.notes)
+
+
+def _seconds_of_issue(table: Table, source: Source, zone: str, memory: Cursor) -> pa.Array:
+    name = table.need(str(source.issued_at))
+    times = pd.DatetimeIndex(read_times(table.columns[name], name, None, str(memory.get("order"))).values)
+    if times.isna().all():
+        raise UsageError(f"future.issued_at must name a column of dates or times, and '{name}' holds none")
+    wall = (times.tz_convert(zone) if times.tz else times).tz_localize(None)
+    return pa.array(micros(wall) // 1_000_000, mask=np.asarray(wall.isna()))
 
 
 def _in_zone(times: pd.Series[pd.Timestamp], main: pd.Series[pd.Timestamp], zone: str | None) -> pd.Series:
@@ -68,26 +133,22 @@ def _in_zone(times: pd.Series[pd.Timestamp], main: pd.Series[pd.Timestamp], zone
 
 
 def _without_conflicts(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.drop_duplicates()
-    twice = rows.duplicated(["series", "time"])
+    rows, keys = rows.drop_duplicates(), [name for name in ("series", "time", "issued") if name in rows]
+    twice = rows.duplicated(keys)
     # The hour that a clock repeats is there twice by right; many repeats mean that an id column is missing.
     if twice.mean() > 0.25:
         raise UsageError(
-            f"future gives several values for {rows['time'][twice].iloc[0]}; "
-            "give it the id columns under the names that they have in source, and one row for each time"
+            f"future gives several values for {rows['time'][twice].iloc[0]}; give it the id columns under the names "
+            "that they have in source, or name in future.issued_at the column that says when each value was issued"
         )
-    return rows.drop_duplicates(["series", "time"], keep="last")
+    return rows.drop_duplicates(keys, keep="last")
 
 
-def _for_each_series(rows: pd.DataFrame, pull: Pull, shared: list[int]) -> pd.DataFrame:
-    ids = pull.frame["series"].cat.categories
-    keys = rows["series"].cat.categories
-    places = keys.get_indexer(id_parts(ids, len(pull.columns.id), shared)) if shared else np.zeros(len(ids), int)
-    served = np.bincount(places[places >= 0], minlength=len(keys))
-    cure = "leave out of future the rows that are not needed"
-    check_limit(int(served[rows["series"].cat.codes].sum()), MAX_ROWS, "rows from future", cure)
-    series = pd.DataFrame({"series": pd.Categorical(ids, ids), "key": places})
-    return series.merge(rows.assign(key=rows["series"].cat.codes).drop(columns="series")).drop(columns="key")
+def _for_each_series(rows: pd.DataFrame, keys: pd.Series[int]) -> pd.DataFrame:
+    served: Ints = keys.value_counts().reindex(rows["key"], fill_value=0).to_numpy()
+    check_limit(int(served.sum()), MAX_ROWS, "rows from future", "leave out of future the rows that are not needed")
+    series = pd.DataFrame({"series": pd.Categorical(keys.index, keys.index), "key": keys.to_numpy()})
+    return series.merge(rows).drop(columns="key")
 
 
 def _combine(frame: pd.DataFrame, plan: pd.DataFrame, since: pd.Timestamp | None) -> pd.DataFrame:

@@ -1,8 +1,7 @@
-"""A SQL table or query, read whole at first and by increments afterwards."""
+"""A SQL table or query, read whole at first, and afterwards only where it is recent or has changed."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -12,40 +11,34 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from siftcast.core.data.intake.pull import Cursor, Pull
-from siftcast.core.errors import UsageError
-from siftcast.core.limits import MAX_ROWS, check_limit
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.source import Columns, Source
 from siftcast.core.time.calendar import Calendar
 from siftcast.sources.cells import Column, distinct, matches
-from siftcast.sources.database import Condition, Relation, column, opened, untyped
+from siftcast.sources.database import Relation, opened
+from siftcast.sources.digests import Digests, Span, around, changed_days, summarise
 from siftcast.sources.table import Table
 from siftcast.sources.times import ZONE_MARGIN
 
 OVERLAP = 7  # periods
-SMALL_TABLE = 100_000  # rows; reading them all again is cheap, and misses no correction however old
-_AGGREGATE_MARGIN = 3  # periods; whether the last is unfinished is judged from how those before it ended
+SMALL_TABLE = 100_000  # rows; reading them all again is as cheap as summarising them
+_MARGIN = 2  # periods around a changed day, whose unchanged rows show that a missing one was deleted
+_MAX_SPANS = 50  # in one query
 _DAY = timedelta(days=1)
 
 
 class Position(BaseModel):
-    """Where the next increment starts."""
+    """Where the next increment starts, and what the source held."""
 
     time_column: str
     since: date
-    older_rows: int | None = None  # how many lay before ``since``; more means that some came late
-    updated: int | float | str | None = None  # the newest value seen in the updated-at column
-
-
-@dataclass(frozen=True)
-class _Increment:
-    where: tuple[Condition, ...] = ()
-    since: date | None = None
+    names: list[str]  # the columns that were read
+    digests: Digests
 
 
 def read_whole(source: Source) -> Table:
     with opened(source) as relation:
-        return relation.read(relation.names())
+        return relation.read(list(relation.types))
 
 
 def pull_sql(
@@ -56,38 +49,49 @@ def pull_sql(
     as_of: datetime,
     calendar: Calendar | None,
 ) -> tuple[Pull, Cursor]:
-    """The rows that may be new, and the next position. ``roles``, where they are settled, spare the other columns."""
+    """The rows that may have changed, and the next position. ``roles``, if settled, spare the other columns."""
     source = job.source
     last = Position.model_validate(position) if position and calendar else None
+    compared = source.overlap is None or bool(source.updated_at)
     with opened(source) as relation:
-        names = relation.names()
-        header = Table.of(names, [pa.chunked_array([], pa.null())] * len(names))
-        spelling = dict(zip(header.columns, names, strict=True))
-        updated_at = source.updated_at and spelling[header.need(source.updated_at)]
-        # Both are taken before the read, so that a row that arrives during it shows at the next pull.
-        total = relation.count() if source.overlap is None and not updated_at else None
-        updated = _newest_update(relation, updated_at) if updated_at else None
-        check_limit(total or 0, MAX_ROWS, "rows", "leave out old rows with a query")
-
-        increment = _increment(relation, job, last, total, updated_at, calendar) if last and calendar else _Increment()
-        table = relation.read([spelling[name] for name in _needed(header, roles)], *increment.where)
-        pull = observe(table)
+        header = Table.of(list(relation.types), [pa.chunked_array([], pa.null())] * len(relation.types))
+        spelling = dict(zip(header.columns, relation.types, strict=True))
+        names = [spelling[name] for name in _needed(header, roles)]
+        digests: Digests = {}
+        spans: list[Span] = []
+        if last and calendar and last.names == names:
+            days: list[date] | None = []
+            if compared:
+                digests = summarise(relation, names, last.time_column, last.digests, last.since)
+                days = changed_days(last.digests, digests, last.since)
+            spans = [] if days is None else _spans(days, last.since, calendar)
+        table = _read(relation, names, last.time_column, spans) if last and spans else relation.read(names)
+        pull = replace(observe(table), header=tuple(header.columns), queried=True)
 
         time = pull.columns.time[0] if len(pull.columns.time) == 1 else None
-        if increment.since:
-            pull = replace(pull, since=_complete_from(increment.since, pull.frame["time"]))
-        elif time not in table.columns or not _sorts_as_time(table.columns[time]):
-            slow = "Every pull reads the whole table; for increments, give it one column of dates or ISO 8601 text."
-            return replace(pull, notes=(*pull.notes, slow)) if table.rows > SMALL_TABLE else pull, {}
         since = _next_since(pull.frame, OVERLAP if source.overlap is None else source.overlap, as_of, calendar)
-        if increment.since and last:
-            since = max(since or last.since, last.since)
+        if last and spans:
+            *earlier, recent = (_complete(span, pull.frame["time"]) for span in spans)
+            pull, since = replace(pull, since=recent[0], earlier=tuple(earlier)), max(since or last.since, last.since)
+        elif compared and table.rows <= SMALL_TABLE:
+            return pull, {}
+        elif time not in table.columns or not _sorts_as_time(table.columns[time]):
+            return _slow(pull, "give it one column of dates or ISO 8601 text"), {}
+        elif compared and not relation.has_checksum:
+            return _slow(pull, "set source.overlap, and leave out source.updated_at"), {}
         if since is None:
             return pull, {}
-        time_column = spelling[str(time)]
-        older = None if total is None else total - relation.count(_from(time_column, since))
-        following = Position(time_column=time_column, since=since, older_rows=older, updated=updated)
-        return pull, following.model_dump(mode="json")
+        time_column, needed = spelling[str(time)], [spelling[name] for name in _needed(header, pull.columns)]
+        if compared and (needed != names or not digests):
+            digests = summarise(relation, needed, time_column, {}, None)
+        return pull, Position(time_column=time_column, since=since, names=needed, digests=digests).model_dump(
+            mode="json"
+        )
+
+
+def _slow(pull: Pull, cure: str) -> Pull:
+    note = f"Every pull reads the whole table; for increments, {cure}."
+    return replace(pull, notes=(*pull.notes, note)) if len(pull.frame) > SMALL_TABLE else pull
 
 
 def _needed(header: Table, roles: Columns | None) -> list[str]:
@@ -97,42 +101,16 @@ def _needed(header: Table, roles: Columns | None) -> list[str]:
     return list(dict.fromkeys(filter(None, map(header.find, (*names, *roles.known, *roles.past, *roles.static)))))
 
 
-def _increment(
-    relation: Relation, job: Job, last: Position, total: int | None, updated_at: str | None, calendar: Calendar
-) -> _Increment:
-    since = last.since
-    if total is not None:
-        older = total - relation.count(_from(last.time_column, since))
-        if total <= SMALL_TABLE or older > (last.older_rows or 0):
-            return _Increment()
-    changed = None
-    if updated_at:
-        changed = column(updated_at).is_not(None) if last.updated is None else _from(updated_at, last.updated)
-    if job.aggregate:
-        # A period is replaced whole, so a changed row brings every row of its period.
-        if changed is not None and (first := relation.scalar(sa.func.min(column(last.time_column)), changed)):
-            oldest = pd.to_datetime(str(first)[:10], format="%Y-%m-%d", errors="coerce")
-            if pd.isna(oldest):
-                return _Increment()
-            since = min(since, oldest.date())
-        since, changed = _before(since, _AGGREGATE_MARGIN * _period(calendar) + 2 * _DAY), None
-    recent = _from(last.time_column, since)
-    return _Increment((recent if changed is None else recent | changed,), since)
+def _spans(days: list[date], since: date, calendar: Calendar) -> list[Span]:
+    """The spans to read, of which the last has no end."""
+    spans = around(days, timedelta(days=(_MARGIN * _period(calendar)).days + 2))
+    earlier = [span for span in spans if span[1] < since][:_MAX_SPANS]
+    return [*earlier, (min([since, *(start for start, _ in spans[len(earlier) :])]), date.max)]
 
 
-def _from(name: str, first: date | float | str) -> Condition:
-    return column(name) >= untyped(first.isoformat() if isinstance(first, date) else first)
-
-
-def _newest_update(relation: Relation, name: str) -> int | float | str | None:
-    """The newest change. A stamp from the future, such as 9999-12-31, is passed over: it would hide the rest."""
-    newest = relation.scalar(sa.func.max(column(name)))
-    future = (datetime.now() + ZONE_MARGIN).date()
-    if isinstance(newest, str) and not re.match(r"\d{4}-\d\d-\d\d", newest):
-        raise UsageError(f"source.updated_at must hold times or rising numbers, but '{name}' holds other text")
-    if isinstance(newest, date | str) and str(newest) >= future.isoformat():
-        newest = relation.scalar(sa.func.max(column(name)), ~_from(name, future))
-    return newest if newest is None or isinstance(newest, int | float) else str(newest)
+def _read(relation: Relation, names: list[str], time: str, spans: list[Span]) -> Table:
+    earlier = [relation.at_least(time, start) & ~relation.at_least(time, stop) for start, stop in spans[:-1]]
+    return relation.read(names, sa.or_(*earlier, relation.at_least(time, spans[-1][0])))
 
 
 def _sorts_as_time(times: Column) -> bool:
@@ -143,10 +121,12 @@ def _sorts_as_time(times: Column) -> bool:
     return bool(len(codes) and matches(texts, r"\d{4}-\d\d-\d\d(?:[T ].*)?")[codes].mean() > 0.9)
 
 
-def _complete_from(since: date, times: pd.Series[pd.Timestamp]) -> pd.Timestamp:
-    """The time from which no row is missing: the database drew its line at midnight in a zone of its own."""
-    start = pd.Timestamp(since)
-    return (start + _DAY).tz_localize("UTC").tz_convert(times.dt.tz) if times.dt.tz else start
+def _complete(span: Span, times: pd.Series[pd.Timestamp]) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """The times between which no row is missing: the database drew its lines at midnight in a zone of its own."""
+    start, stop = map(pd.Timestamp, span)
+    if times.dt.tz is None:
+        return start, stop
+    return (start + _DAY).tz_localize("UTC").tz_convert(times.dt.tz), (stop - _DAY).tz_localize("UTC")
 
 
 def _next_since(frame: pd.DataFrame, overlap: int, as_of: datetime, calendar: Calendar | None) -> date | None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from siftcast.core.arrays import Floats, Ints, Mask
 from siftcast.core.data.history import History
@@ -19,6 +19,8 @@ from siftcast.core.time.calendar import Calendar, distinct
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow, recall, series_of, upsert
 from siftcast.store.times import to_times
+
+ERASE = -np.inf  # among the values to merge: make this cell unknown
 
 _BLOCK_CELLS = 250_000
 _BLOCK_PERIODS = (16, 256)
@@ -31,7 +33,7 @@ class Change:
     moments: Ints
     series: Ints
     old: Floats  # NaN where there was none
-    new: Floats
+    new: Floats  # NaN where it was erased
 
 
 def block_seconds(calendar: Calendar, series_count: int) -> int:
@@ -48,20 +50,28 @@ def merge(connection: Connection, job: JobRow, name: str, moments: Ints, values:
     grid = np.full((len(merged), values.shape[1]), np.nan, "<f8")
     grid[merged.searchsorted(held), : held_values.shape[1]] = held_values
     places = merged.searchsorted(moments)
-    rows, series = np.nonzero(~np.isnan(values) & (values != grid[places]))
+    old = grid[places]
+    rows, series = np.nonzero(np.where(values == ERASE, ~np.isnan(old), ~np.isnan(values) & (values != old)))
     if not len(rows):
         return None
-    change = Change(moments[rows], series, grid[places[rows], series], values[rows, series])
+    new = values[rows, series]
+    change = Change(moments[rows], series, old[rows, series], np.where(new == ERASE, np.nan, new))
     grid[places[rows], series] = change.new
     used = ~np.isnan(grid).all(axis=1)
     packed = {"moments": merged[used].astype("<i8").tobytes(), "data": grid[used].tobytes()}
-    upsert(connection, tables.block, [key | packed])
+    if used.any():
+        upsert(connection, tables.block, [key | packed])
+    else:
+        connection.execute(delete(tables.block).filter_by(**key))
     return change
 
 
-def load_history(connection: Connection, job: JobRow, names: Sequence[str], since: int | None = None) -> History:
-    """The named columns of every series, from a moment on."""
+def load_history(
+    connection: Connection, job: JobRow, names: Sequence[str], since: int | None = None, series: Ints | None = None
+) -> History:
+    """The named columns from a moment on, of every series or of those with these keys, in rising order."""
     members = series_of(connection, job.job_id)
+    members = members if series is None else [members[key] for key in series]
     wanted = [tables.block.c.job_id == job.job_id, tables.block.c.name.in_(names)]
     if since is not None:
         wanted.append(tables.block.c.start > since - job.block_seconds)
@@ -77,6 +87,7 @@ def load_history(connection: Connection, job: JobRow, names: Sequence[str], sinc
     blocks = select(tables.block.c.name, tables.block.c.moments, tables.block.c.data).where(*wanted)
     for name, *block in connection.execute(blocks.execution_options(yield_per=4)):
         held, values = _unpack(*block)
+        values = values if series is None else values[:, series[series < values.shape[1]]]
         skip = 0 if since is None else held.searchsorted(since)
         grids[name][moments.searchsorted(held[skip:]), : values.shape[1]] = values[skip:]
     levels = recall(connection, job.job_id, "levels") or {}

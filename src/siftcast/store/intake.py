@@ -2,30 +2,36 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, delete, insert
 
 from siftcast.core.data.dataset import gaps_are_zero
-from siftcast.core.data.history import History, periods_to_check
-from siftcast.core.data.intake.cancellations import with_cancellations
+from siftcast.core.data.history import SET_ASIDE, History, periods_to_check
 from siftcast.core.data.intake.findings import Context, Memory, Validation
 from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.errors import UsageError
-from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import Calendar
-from siftcast.store import blocks, observations, tables
+from siftcast.store import blocks, observations, tables, transactions
+from siftcast.store.continuity import origin
+from siftcast.store.issues import issue_names, keep_issues
 from siftcast.store.jobs import JobRow, find_job, recall, remember, start_afresh, update_job
 from siftcast.store.keys import keep_keys, load_keys
+from siftcast.store.meaning import changed_meaning, follow_regressors, meaning
 from siftcast.store.rejections import list_rejections
 from siftcast.store.runs import Run
 from siftcast.store.times import to_moments
+from siftcast.store.withdrawals import forget_the_future, update_history
 
 
 def bookmark(run: Run) -> tuple[Cursor | None, Calendar | None]:
     """Where the last stored pull left off, and the calendar that sizes the next one's overlap."""
+    if run.rewound:
+        with run.writing() as (connection, job):
+            if memory := _memory(connection, job):
+                forget_the_future(connection, job, run, memory)
+        run.notes.append("The last cycle was as of a time in the future, so what it saw too early was taken out.")
     with run.reading() as (connection, job):
         return recall(connection, job.job_id, "cursor"), job.calendar and Calendar.model_validate(job.calendar)
 
@@ -33,7 +39,7 @@ def bookmark(run: Run) -> tuple[Cursor | None, Calendar | None]:
 def context_for(run: Run, pull: Pull) -> Context:
     with run.reading() as (connection, job):
         memory = _memory(connection, job)
-        if memory is None or _changed_meaning(connection, job, run.job, pull):
+        if memory is None or changed_meaning(connection, job, run.job, pull):
             return Context()
     return Context(memory, load_history(run, periods=0)[0])
 
@@ -44,6 +50,8 @@ def load_history(run: Run, periods: int | None = None) -> tuple[History, Memory]
     with run.reading() as (connection, job):
         memory, since = _memory(connection, job), None
         assert memory, "rows are stored before a history is loaded"
+        if periods != 0:  # the checks need neither
+            names += [SET_ASIDE] * gaps_are_zero(run.job) + issue_names(connection, job, run.job)
         if periods is not None:
             calendar = memory.calendar
             oldest, newest = calendar.periods(pd.DatetimeIndex([memory.oldest, memory.newest]))
@@ -61,15 +69,20 @@ def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
     usable = not (validation.rejection or pull.unchanged)
     whole = usable and pull.since is None
     with run.writing() as (connection, job):
-        changed = _changed_meaning(connection, job, run.job, pull)
+        changed = changed_meaning(connection, job, run.job, pull)
         if memory and usable:
             if changed:
                 job = _start_afresh(connection, job, run, memory, changed)
             job = _adopt_calendar(connection, job, memory, len(validation.accepted["series"].cat.categories))
-            kept = observations.keep(connection, job, run.run_id, _incoming(connection, job, run.job, validation))
+            follow_regressors(connection, job, run.job, pull)
+            if pull.transactions:
+                transactions.keep_rows(connection, job, pull.transactions, has_history=bool(job.data_run_id))
+            kept = update_history(connection, job, run, pull, validation, memory)
+            kept.changed |= keep_issues(connection, job, run.job, pull, memory, kept.revised)
             kept.changed |= keep_keys(connection, job.job_id, pull.columns.id, pull.static, run.job.columns.static)
             remember(connection, job.job_id, "cursor", pull.cursor)
-            remember(connection, job.job_id, "meaning", _meaning(run.job, pull))
+            remember(connection, job.job_id, "meaning", meaning(run.job, pull))
+            remember(connection, job.job_id, "origin", origin(run.job, pull))
         if memory and job.calendar and not (changed and validation.rejection):
             remember(connection, job.job_id, "checks", memory.model_dump(mode="json"))
         if kept.changed:
@@ -86,31 +99,9 @@ def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
     return kept
 
 
-def _incoming(connection: Connection, row: JobRow, job: Job, validation: Validation) -> History:
-    incoming, aside = History.from_frame(validation.accepted), validation.set_aside
-    totals = job.aggregate in ("sum", "count") and gaps_are_zero(job)
-    if not totals or incoming.times.empty or validation.set_aside_count > len(aside):
-        return incoming
-    stored = blocks.load_history(connection, row, ["value"], int(to_moments(incoming.times)[0]))
-    return with_cancellations(incoming, stored, set(aside["series"]))
-
-
 def _memory(connection: Connection, job: JobRow) -> Memory | None:
     stored = recall(connection, job.job_id, "checks")
     return Memory.model_validate(stored) if stored else None
-
-
-def _meaning(job: Job, pull: Pull) -> dict[str, Any]:
-    """The settings that decide what a stored series, time and value stand for."""
-    roles = {"id": list(pull.columns.id), "target": pull.columns.target}
-    return roles | job.model_dump(include={"timezone", "frequency", "aggregate"})
-
-
-def _changed_meaning(connection: Connection, row: JobRow, job: Job, pull: Pull) -> list[str]:
-    stored = {} if pull.unchanged else recall(connection, row.job_id, "meaning") or {}
-    if stored and row.calendar["unit"] != "minute" and not job.aggregate and pull.frame["time"].dt.tz is None:
-        del stored["timezone"]  # plain dates are the same in every zone
-    return [name for name, value in _meaning(job, pull).items() if stored.get(name, value) != value]
 
 
 def _start_afresh(connection: Connection, job: JobRow, run: Run, memory: Memory, changed: list[str]) -> JobRow:

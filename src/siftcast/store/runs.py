@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,8 @@ from siftcast.store.jobs import JobRow, find_job, register
 from siftcast.store.moments import to_datetime, to_moment
 from siftcast.store.reports_storage import database_bytes
 
+_AHEAD = timedelta(days=1)  # a time without a zone, or the end of today, may be this far ahead of the clock in UTC
+
 
 @dataclass(frozen=True)
 class Run:
@@ -27,6 +29,7 @@ class Run:
     job: Job
     run_id: int
     as_of: datetime
+    rewound: bool = False  # the last cycle was, by mistake, as of a time that has not come
     notes: list[str] = field(default_factory=list)  # sentences to keep with its record
     cpu_at_start: float = field(default_factory=time.process_time)
 
@@ -85,10 +88,17 @@ def start_run(engine: Engine, job: Job, as_of: datetime | None) -> Run:
         row = register(connection, job)
         dead = update(tables.run).filter_by(job_id=row.job_id, status="running")
         connection.execute(dead.values(status="failed", error="Its process ended before the cycle did."))
-        as_of = _settle(connection, row, as_of, now)
+        as_of, rewound = _settle(connection, row, as_of, now)
         record = {"as_of": to_moment(as_of), "as_of_label": as_of.isoformat(timespec="seconds"), "started_at": now}
         statement = insert(tables.run).values(job_id=row.job_id, status="running", **record)
-        return Run(engine, job, connection.execute(statement.returning(tables.run.c.run_id)).scalar_one(), as_of)
+        run_id = connection.execute(statement.returning(tables.run.c.run_id)).scalar_one()
+        return Run(engine, job, run_id, as_of, rewound)
+
+
+def refuse_future(as_of: datetime | None) -> None:
+    """A live cycle as of a later time would learn from placeholders, and shut out every cycle before that time."""
+    if as_of and to_moment(as_of) > to_moment(datetime.now(UTC) + _AHEAD):
+        raise UsageError(f"--as-of {as_of:%Y-%m-%d} is in the future. Give a time that has passed, or leave it out.")
 
 
 def end_run(run: Run, status: str, error: str | None = None) -> Outcome:
@@ -112,17 +122,22 @@ def has_ended_since(engine: Engine, job_name: str, time: datetime) -> bool:
     return False
 
 
-def _settle(connection: Connection, job: JobRow, as_of: datetime | None, now: datetime) -> datetime:
-    """A cycle may not go back before one that published, or that stored rows which it would have to hide."""
+def _settle(connection: Connection, job: JobRow, as_of: datetime | None, now: datetime) -> tuple[datetime, bool]:
+    """A cycle may not go back before one that published, or that stored rows which it would have to hide.
+
+    It may if that one was in the future, and the second result says whether it has.
+    """
     run_id = max(job.published_run_id or 0, job.data_run_id or 0)
     last = connection.execute(select(tables.run.c.as_of, tables.run.c.as_of_label).filter_by(run_id=run_id)).first()
+    slipped = last is not None and last.as_of > to_moment(now + _AHEAD)
     if as_of is None:
-        as_of = to_datetime(last.as_of, job.timezone) if last and last.as_of > to_moment(now) else now
+        as_of = to_datetime(last.as_of, job.timezone) if last and last.as_of > to_moment(now) and not slipped else now
     if job.timezone:
         as_of = (
             as_of.astimezone(ZoneInfo(job.timezone)) if as_of.tzinfo else as_of.replace(tzinfo=ZoneInfo(job.timezone))
         )
-    if last and to_moment(as_of) < last.as_of:
+    earlier = last is not None and to_moment(as_of) < last.as_of
+    if last and earlier and not slipped:
         # The same time on the clock is no step back, though the job may have been given a timezone since.
         shown = datetime.fromisoformat(str(last.as_of_label)).replace(tzinfo=None)
         if as_of.replace(tzinfo=None) < shown:
@@ -130,4 +145,4 @@ def _settle(connection: Connection, job: JobRow, as_of: datetime | None, now: da
                 f"{job.name} has already run as of {shown}, which is after {as_of}. "
                 "To see what earlier cycles would have done, use `siftcast replay`."
             )
-    return as_of
+    return as_of, earlier and slipped
