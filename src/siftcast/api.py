@@ -121,10 +121,11 @@ def from_frame(
     if not isinstance(overrides, pd.DataFrame | None):
         raise UsageError(f"overrides must be a pandas DataFrame, not a {type(overrides).__name__}")
     task, reading = split_settings(horizon=horizon, **settings)
-    prepared = prepare(pull_frame(frame, task, reading), task, read_as_of(as_of))
+    pull = pull_frame(frame, task, reading)
+    prepared = prepare(pull, task, read_as_of(as_of))
     corrections = () if overrides is None else read_overrides(Table.from_frame(overrides), list(prepared.history.keys))
     result = search_and_forecast(prepared, task, overrides=corrections)
-    for message in (*prepared.warnings, *result.notes, *describe_states(result.states)):
+    for message in (*pull.notes, *prepared.warnings, *result.notes, *describe_states(result.states)):
         warnings.warn(message, stacklevel=3)
     return result
 
