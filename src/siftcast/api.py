@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from siftcast.core.data.dataset import Dataset, build_dataset
+from siftcast.core.data.dataset import Dataset, build_dataset, gaps_are_zero
 from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Context, Validation
 from siftcast.core.data.intake.pull import Pull
@@ -141,7 +141,11 @@ def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     validation = validate(pull, task, Context(), as_of or datetime.now(UTC), live=not as_of, one_off=True)
     if validation.rejection or not validation.memory:
         raise DataRejected(validation.rejection or "there are no rows to forecast from")
-    history = History.from_frame(validation.accepted)
+    rows = validation.accepted
+    if gaps_are_zero(task) and validation.set_aside_count:
+        marks = validation.set_aside_marks()
+        rows = pd.concat([marks[marks["series"].isin(rows["series"].cat.categories)], rows]).astype(dict(rows.dtypes))
+    history = History.from_frame(rows)
     history = replace(history, keys=keys_of(history.ids, pull.columns.id, pull.static))
     dataset = build_dataset(history, task, validation.memory)
     check_totals(task.totals, dataset.panel)

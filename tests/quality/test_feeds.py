@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from siftcast.core.errors import DataRejected, UsageError
-from tests.quality.helpers import days, panel, rows, through_forecast
+from tests.quality.helpers import days, panel, prepared, rows, through_forecast
 
 BETWEEN = "expect_column_values_to_be_between"
 
@@ -100,6 +100,13 @@ def test_a_frozen_feed_is_an_alert_and_not_drift(service):
         assert job.failed["frozen"]["alert"] and not job.last.drift
     job.run(frame)
     assert "frozen" not in job.failed
+
+
+@pytest.mark.parametrize(("repeats", "blank"), [(6, 6), (30, 0)])
+def test_a_frozen_value_is_not_learnt_until_it_has_lasted_for_weeks(repeats, blank):
+    frame = days(100)
+    frame.loc[100 - repeats :, "y"] = frame["y"][99 - repeats]
+    assert np.isnan(prepared(frame).dataset.panel.y).sum() == blank
 
 
 @pytest.mark.parametrize("values", [[7] * 60, np.repeat([1.5, 1.75, 2, 2.25], 15), [3, 5] * 25 + [0] * 10])

@@ -101,3 +101,11 @@ def test_each_series_is_known_to_have_been_negative_or_not():
     frame = panel(2, 60)
     frame.loc[3, "y"] = -1
     assert prepared(frame).dataset.panel.negative.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("settings", [{"gaps": "zero"}, {"aggregate": "sum"}])
+def test_a_row_that_is_set_aside_is_no_zero(settings):
+    frame = panel(2, 60).assign(sky="sun").astype({"y": object}).drop(index=20)
+    frame.loc[10, "y"] = "oops"
+    y = prepared(frame, past="sky", **settings).dataset.panel.y
+    assert np.isnan(y[0, 10]) and y[0, 20] == 0 and np.isnan(y).sum() == 1

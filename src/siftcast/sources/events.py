@@ -7,6 +7,7 @@ from siftcast.core.errors import UsageError
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.periods import MAX_EVENTS, EventDates
 from siftcast.core.spec.source import Reading, Source
+from siftcast.sources.pull import read_whole
 from siftcast.sources.spans import cells_by_role, read_spans, refuse_faulty_rows, span_faults
 from siftcast.sources.table import Table, listed
 
@@ -17,8 +18,6 @@ def with_events[T: Task](task: T) -> T:
     """The task with its events' dates in place of their source."""
     if not isinstance(source := task.events, Source):
         return task
-    from siftcast.sources.pull import read_whole
-
     return task.model_copy(update={"events": read_events(read_whole(source), source)})
 
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.errors import PassingFault, UsageError
+from siftcast.core.spec.fingerprint import fingerprint
 from siftcast.core.spec.job import Job, Task
 from siftcast.core.spec.source import Reading, Source
 from siftcast.core.time.calendar import Calendar
@@ -74,6 +75,12 @@ def pull(
 def pull_once(job: Job, as_of: datetime) -> Callable[[datetime], Pull]:
     """Read the job's sources, to give the pull of any earlier time, with the future values issued by then."""
     return partial(future.merge, *_pull(job, _valid_state(job, None), as_of, None, lambda pull: pull))
+
+
+def is_unchanged(job: Job, cursor: Cursor | None) -> bool:
+    """Whether a pull would find the job's files as they were at ``cursor``. It reads none of them."""
+    position = _valid_state(job, cursor).position
+    return bool(job.source.path) and position == {"files": files.fingerprint(files.find(str(job.source.path)))}
 
 
 def read_whole(source: Source) -> Table:
@@ -169,12 +176,11 @@ def _may_be_hidden(result: Pull, as_of: datetime) -> bool:
 
 def _valid_state(job: Job, cursor: Cursor | None) -> _State:
     last = _State.model_validate(cursor or {})
-    formats = [source.model_dump(include=set(Reading.model_fields)) for source in (job.source, job.future) if source]
-    reading = _digest(job.columns, job.aggregate, formats)
-    whole = _digest(job.model_dump(mode="json"), _without_passwords(job.source))
-    if last.reading != reading:
+    reading = _digest(fingerprint(job, "reading"))
+    whole = _digest(fingerprint(job, "position"), _without_passwords(job.source))
+    if last.reading and last.reading != reading:
         return _State(reading=reading, job=whole)
-    return last if last.job == whole else last.model_copy(update={"job": whole, "position": {}})
+    return last if last.job == whole else last.model_copy(update={"reading": reading, "job": whole, "position": {}})
 
 
 def _without_passwords(source: Source) -> list[str]:

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select, update
 
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
 from siftcast.core.data.issues import column_of
+from siftcast.core.spec.fingerprint import fingerprint
 from siftcast.core.spec.job import Job
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow, recall, remember
@@ -13,7 +14,7 @@ from siftcast.store.jobs import JobRow, recall, remember
 
 def meaning(job: Job, pull: Pull) -> dict[str, Any]:
     roles = {"id": list(pull.columns.id), "target": pull.columns.target}
-    return roles | job.model_dump(include={"timezone", "frequency", "aggregate"})
+    return roles | fingerprint(job, "history")
 
 
 def changed_meaning(connection: Connection, row: JobRow, job: Job, pull: Pull) -> list[str]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from siftcast.core.arrays import Mask
 from siftcast.core.data.dataset import gaps_are_zero
-from siftcast.core.data.history import SET_ASIDE, History
+from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Memory, Validation
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
 from siftcast.core.data.intake.withdrawals import Comparison
@@ -38,7 +38,7 @@ def update_history(
     names, incoming = list(incoming.values), observations.in_stored_terms(connection, row, incoming)
     kept = observations.write(connection, row, run.run_id, incoming, Kept())
     if gaps_are_zero(job) and len(listed):
-        kept.changed |= _mark_set_aside(connection, row, listed, memory)
+        kept.changed |= observations.annotate(connection, row, History.from_frame(validation.set_aside_marks()))
     repeats = _repeated_columns(connection, row, pull)
     if stored.times.empty or pull.frame.empty:
         return kept
@@ -100,16 +100,6 @@ def _without_cut_periods(incoming: History, stored: History, begin: pd.Timestamp
     has_total = np.isin(micros(incoming.times), micros(stored.times[~np.isnan(stored.values["value"]).all(axis=0)]))
     cut = (wall < begin.normalize()) | ((wall <= begin) & has_total)
     return replace(incoming, values={name: np.where(cut, np.nan, values) for name, values in incoming.values.items()})
-
-
-def _mark_set_aside(connection: Connection, row: JobRow, listed: pd.DataFrame, memory: Memory) -> bool:
-    """Mark the periods whose rows are set aside: where gaps mean zero, they must not become zeros."""
-    wall = micros(pd.DatetimeIndex(listed["moment"]).tz_localize(None))
-    cells = listed[
-        (memory.calendar.snap(wall) == wall) & (listed["moment"].dt.tz_localize(None) <= memory.judged_until)
-    ]
-    frame = pd.DataFrame({"series": cells["series"].astype("category"), "time": cells["moment"], SET_ASIDE: 1.0})
-    return observations.annotate(connection, row, History.from_frame(frame.dropna()))
 
 
 def _repeated_columns(connection: Connection, row: JobRow, pull: Pull) -> set[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints
-from siftcast.core.data.exclusions import availability, exclude
+from siftcast.core.data.exclusions import availability, exclude, exclude_repeats
 from siftcast.core.data.history import SET_ASIDE, History
 from siftcast.core.data.intake.findings import Memory
 from siftcast.core.data.intake.pull import REGRESSOR
@@ -62,6 +62,7 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
             y[gaps & (history.on_grid(SET_ASIDE, calendar, active, start, stop) == 1)] = np.nan
     ids, flags = np.array(history.ids, object)[active], availability(history, task)
     exclude(y, flags and flags.on_grid("value", calendar, active, start, stop), task, calendar, list(ids), start)
+    exclude_repeats(y, pd.Index(ids).isin(list(memory.frozen)), calendar)
     usable = ~np.isnan(y).all(axis=1)
     if not usable.any():
         raise DataRejected("No value is left to learn from. Check ignore and columns.available.")

@@ -1,4 +1,4 @@
-"""Targets that stay stored but are not learnt from: those that the job ignores, and those of a stock-out."""
+"""Targets that stay stored but are not learnt from: those ignored, out of stock, or from a frozen feed."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.data.history import History
+from siftcast.core.data.gappy import last_run
+from siftcast.core.data.history import History, periods_of_silence
 from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import DAY, Calendar, micros
@@ -56,3 +57,11 @@ def exclude(y: Floats, flags: Floats | None, task: Task, calendar: Calendar, ids
         y[flags < 1] = np.nan
     for series, periods in ignored_periods(task, calendar, ids, start + np.arange(y.shape[1])):
         y[np.ix_(series, periods)] = np.nan
+
+
+def exclude_repeats(y: Floats, frozen: Mask, calendar: Calendar) -> None:
+    """Blank the value that each ``frozen`` series keeps repeating, until it has lasted so long that it must be real."""
+    rows = np.flatnonzero(frozen)
+    run = last_run(y[rows])
+    repeats = run & (run.cumsum(axis=1) > 1) & (run.sum(axis=1, keepdims=True) <= periods_of_silence(calendar))
+    y[rows] = np.where(repeats, np.nan, y[rows])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, Mask
 
 
 def count_known(values: Floats) -> Ints:
@@ -17,6 +17,12 @@ def rank_from_end(values: Floats) -> Ints:
 def last_known(values: Floats) -> Floats:
     """Each row's last known value."""
     return np.asarray(values[np.arange(len(values)), -1 - np.isnan(values[:, ::-1]).argmin(axis=1)])
+
+
+def last_run(values: Floats) -> Mask:
+    """The known cells at the end of each row that all hold the same value."""
+    differs = ~np.isnan(values) & (values != last_known(values)[:, None])
+    return np.asarray(~np.isnan(values) & ~np.logical_or.accumulate(differs[:, ::-1], axis=1)[:, ::-1])
 
 
 def median(values: Floats) -> Floats:

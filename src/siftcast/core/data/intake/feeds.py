@@ -8,7 +8,7 @@ import pandas as pd
 
 from siftcast.core.arrays import Mask
 from siftcast.core.data.exclusions import exclude
-from siftcast.core.data.gappy import count_known, grain_of, last_known, median, rank_from_end, seasonal_median
+from siftcast.core.data.gappy import count_known, grain_of, last_known, last_run, median, rank_from_end, seasonal_median
 from siftcast.core.data.intake.findings import Context, UnitChange
 from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.data.intake.recent import ENOUGH, Recent
@@ -81,9 +81,7 @@ def _without_exclusions(recent: Recent, rows: pd.DataFrame, task: Task, context:
 def frozen_series(recent: Recent, earlier: Mapping[str, float]) -> pd.DataFrame:
     """The series that repeat their last ``value`` more often than chance allows, and ``since`` when."""
     values = recent.merged
-    last = last_known(values)
-    differs = ~np.isnan(values) & (values != last[:, None])
-    in_run = ~np.isnan(values) & ~np.logical_or.accumulate(differs[:, ::-1], axis=1)[:, ::-1]
+    last, in_run = last_known(values), last_run(values)
     repeats = in_run.sum(axis=1) - 1
     rows = np.flatnonzero((repeats > 0) & (last != 0))
 

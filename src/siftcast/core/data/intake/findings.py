@@ -6,8 +6,8 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime
 
-from siftcast.core.data.history import History
-from siftcast.core.time.calendar import Calendar
+from siftcast.core.data.history import SET_ASIDE, History
+from siftcast.core.time.calendar import Calendar, micros
 
 Action = Literal["warn", "set_aside", "reject"]
 
@@ -80,3 +80,12 @@ class Validation:
     rejection: str | None  # why none of the pull may be stored
     memory: Memory | None
     hidden: int = 0  # targets dated after ``as_of``
+
+    def set_aside_marks(self) -> pd.DataFrame:
+        """A row for each period whose row is set aside: where gaps mean zero, it must not become a zero."""
+        assert self.memory, "a pull that passed"
+        rows = self.set_aside.dropna(subset=["series", "moment"])
+        wall = pd.DatetimeIndex(rows["moment"]).tz_localize(None)
+        on_grid = self.memory.calendar.snap(micros(wall)) == micros(wall)
+        rows = rows[on_grid & (wall >= self.memory.oldest) & (wall <= self.memory.judged_until)]
+        return pd.DataFrame({"series": rows["series"].astype("category"), "time": rows["moment"], SET_ASIDE: 1.0})

@@ -1,4 +1,4 @@
-"""Observations that are not scored, and which series of a job have been negative."""
+"""Observations that are not scored, which series have been negative, and the cursor's fingerprint."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -55,3 +55,8 @@ def upgrade() -> None:
         names = connection.scalars(sa.text(NEGATIVE), {"job_id": job_id}).all() if checks.pop("negative") else []
         value = checks | {"negative_series": sorted(names)}
         connection.execute(sa.update(memo).filter_by(job_id=job_id, name="checks").values(value=value))
+
+    # The fingerprint has a new form. Without one, the roles and formats that were worked out are kept.
+    for job_id, cursor in connection.execute(sa.select(memo.c.job_id, memo.c.value).filter_by(name="cursor")).all():
+        value = cursor | {"reading": ""}
+        connection.execute(sa.update(memo).filter_by(job_id=job_id, name="cursor").values(value=value))
