@@ -162,3 +162,7 @@ def test_totals_and_rows_without_an_id_get_no_forecast_and_the_rest_do():
     with pytest.warns(UserWarning, match="id is empty"):
         found = siftcast.forecast(FRAME.assign(store=FRAME["store"].mask(FRAME.index == 3, " ")), 1, effort="low")
     assert set(found["series"]) == {"007", "Zürich"}
+
+
+def test_lists_inside_json_rows_are_named(tmp_path):
+    assert "'points'" in read(tmp_path / "a.json", '[{"date": "2024-01-01", "y": 2, "points": [{"y": 1}]}]').notes[0]

@@ -1,6 +1,7 @@
 """Finding the rows in a JSON document."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -13,7 +14,7 @@ from siftcast.sources.table import Table, listed
 ABSENT = object()
 
 _DEEPEST = 4
-_NOT_ROWS = ("links", "_links", "link", "fields", "errors", "warnings")  # lists that APIs send beside their rows
+_NOT_ROWS = ("links", "_links", "link", "fields")  # lists that APIs send beside their rows
 
 
 def at(document: Any, path: str, default: Any = None) -> Any:
@@ -51,8 +52,11 @@ def table_of_records(document: Any, reading: Reading) -> Table:
     if rows and all(isinstance(row, list) for row in rows):
         grid = [from_objects(texts(from_objects(cells))) for cells in zip_longest(*rows)]
         return find_table(grid, reading.header)
-    columns = dict(_flatten(rows, "", _DEEPEST))
-    return Table.of(list(columns), list(columns.values()))
+    fields = dict(_flatten(rows, "", _DEEPEST))
+    columns = {name: column for name, column in fields.items() if column is not None}
+    unread = [name for name in fields if name not in columns]
+    notes = (f"Fields that hold lists are left out: {listed(unread)}.",) if unread else ()
+    return replace(Table.of(list(columns), list(columns.values())), notes=notes)
 
 
 def _tables(node: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -74,13 +78,13 @@ def _is_columns(node: dict[str, Any]) -> bool:
     return len(lists) == len(node) > 1 and flat and len({len(values) for values in lists}) == 1
 
 
-def _flatten(rows: list[Any], prefix: str, depth: int) -> Iterator[tuple[str, Column]]:
-    """Each field's column; those of a nested object are named ``outer.inner``."""
+def _flatten(rows: list[Any], prefix: str, depth: int) -> Iterator[tuple[str, Column | None]]:
+    """Each field's column, or None for lists. Those of a nested object are named ``outer.inner``."""
     rows = [row if isinstance(row, dict) else {} for row in rows]
     for name in dict.fromkeys(chain.from_iterable(rows)):
         values = [row.get(name) for row in rows]
         first = next((value for value in values if value is not None), None)
         if isinstance(first, dict) and depth:
             yield from _flatten(values, f"{prefix}{name}.", depth - 1)
-        elif not isinstance(first, dict | list):
-            yield prefix + name, from_objects(values)
+        else:
+            yield prefix + name, None if isinstance(first, dict | list) else from_objects(values)
