@@ -1,6 +1,5 @@
 """Columns of text: series ids, and the levels of a regressor."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from functools import partial
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from siftcast.core.arrays import Ints
+from siftcast.core.data.keys import split_ids
 from siftcast.core.spec.source import Reading
 from siftcast.sources.cells import Column, Parsed, as_mask, distinct
 
@@ -44,10 +44,9 @@ def id_parts(ids: pd.Index, count: int, places: Sequence[int]) -> pd.Index:
     """The ids that some of ``count`` id columns would give by themselves."""
     if count == 1:
         return ids
-    parts = ids.str.extract(_SEPARATOR.join([r"((?:[^/\\]|\\.)*)"] * count), flags=re.DOTALL)
-    if len(places) == 1:
-        return pd.Index(parts[places[0]].str.replace(r"\\(.)", r"\1", regex=True))
-    return pd.Index(parts[places[0]].str.cat(parts[list(places[1:])], sep=_SEPARATOR))
+    parts = list(split_ids(ids.tolist(), [str(place) for place in range(count)]).values())
+    chosen = read_ids([pa.chunked_array([parts[place]], pa.string()) for place in places])
+    return pd.Index(chosen.values.astype("str"))
 
 
 def _escaped(labels: pa.Array) -> pa.Array:

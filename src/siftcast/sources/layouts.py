@@ -34,7 +34,7 @@ def lengthen(table: Table, columns: Columns, wide: bool | None) -> tuple[Table, 
     first, column = next(iter(table.columns.items()))
     periods = [] if named_time else period_headers(list(table.columns))
     if periods and (first in periods or not holds_times(first, column)):  # under dates, 1001 is a shop and no year
-        labels = [name for name in table.columns if name not in periods]
+        labels = [name for name in table.columns if name not in (*periods, *map(table.find, columns.static))]
         ids = tuple(table.need(name) for name in columns.id) or identifying(table, labels, ())
         roles = {"id": ids, "time": (_HEADER,), "target": columns.target or _VALUE}
         # Beside the periods, a column of text describes the series. One of numbers may be a period that was not read.
@@ -44,7 +44,7 @@ def lengthen(table: Table, columns: Columns, wide: bool | None) -> tuple[Table, 
         return None
     time = tuple(table.need(name) for name in columns.time) or time_columns(table, ())
     ids = tuple(table.need(name) for name in columns.id)
-    taken = {*time, *ids, *(table.find(name) for name in (*columns.known, *columns.past))}
+    taken = {*time, *ids, *(table.find(name) for name in (*columns.known, *columns.past, *columns.static))}
     if not (series := number_columns(table, taken)):
         raise UsageError("wide is set, but no column holds numbers; remove it, or check the file")
     roles = {"id": (*ids, _HEADER), "time": time, "target": columns.target or _VALUE}
@@ -61,7 +61,7 @@ def _melt(table: Table, names: list[str], roles: Columns, unread: list[str], lac
         texts, codes = distinct(values)
         keep = np.flatnonzero(~is_missing(texts)[codes])
     header, row = np.divmod(keep, table.rows)
-    wanted = {table.find(name) for name in (*roles.id, *roles.time, *roles.known, *roles.past)}
+    wanted = {table.find(name) for name in (*roles.id, *roles.time, *roles.known, *roles.past, *roles.static)}
     long = {name: column.take(row) for name, column in table.columns.items() if name in wanted}
     long[_HEADER] = pa.chunked_array([pa.DictionaryArray.from_arrays(header.astype(np.int32), names)])
     long[str(roles.target)] = values.take(keep)

@@ -19,6 +19,7 @@ from siftcast.sources.labels import read_ids, read_labels
 from siftcast.sources.layouts import lengthen
 from siftcast.sources.numbers import decimal_shown, read_numbers
 from siftcast.sources.roles import holds_numbers, resolve
+from siftcast.sources.static import with_static
 from siftcast.sources.table import Table
 from siftcast.sources.times import join_parts, read_times
 from siftcast.sources.total_rows import total_series
@@ -114,7 +115,7 @@ def read_roles(table: Table, columns: Columns, reading: Reading, memory: Cursor)
         )
     notes = (*table.notes, *_dropped(table, ~is_row), *(note for column in parsed.values() for note in column.notes))
     cursor: Cursor = {"order": times.order or memory.get("order"), "kinds": kinds, "decimals": marks}
-    return Pull(frame, columns, unreadable, cursor=cursor, notes=notes)
+    return with_static(Pull(frame, columns, unreadable, cursor=cursor, notes=notes), table, is_row, reading)
 
 
 def _remembered(memory: Cursor, name: str) -> dict[str, Any]:

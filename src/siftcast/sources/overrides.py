@@ -30,8 +30,8 @@ def read_overrides(table: Table, keys: Sequence[str], reading: Reading = _AS_IT_
         raise UsageError(
             f"overrides need the columns from, to, and value or factor; they have {listed(list(table.columns))}"
         )
-    cells = cells_by_role(table, _ROLES)
-    named = {name: np.asarray(read_ids([table.columns[found]]).values) for name, found in _keys(table, keys).items()}
+    cells, found = cells_by_role(table, _ROLES), key_columns(table, keys, _ROLES, "the overrides")
+    named = {name: np.asarray(read_ids([table.columns[column]]).values) for name, column in found.items()}
     first, last = read_spans(table, cells, reading)
     value, factor = (_numbers(table, roles.get(role), reading) for role in ("value", "factor"))
 
@@ -57,15 +57,15 @@ def read_overrides(table: Table, keys: Sequence[str], reading: Reading = _AS_IT_
     )
 
 
-def _keys(table: Table, keys: Sequence[str]) -> dict[str, str]:
-    """The table's spelling of each key that it has. A misspelt one would widen an override to every series."""
-    names = [name for name in table.columns if key(name) not in _ROLES]
+def key_columns(table: Table, keys: Sequence[str], others: Sequence[str], what: str) -> dict[str, str]:
+    """The table's spelling of each key that it has. A misspelt one would widen a row to every series."""
+    names = [name for name in table.columns if key(name) not in map(key, others)]
     found = {name: other for name in (SERIES, *keys) for other in names if key(other) == key(name)}
     absent = {key(name): name for name in keys if name not in found}
     for name in (name for name in names if name not in found.values() and absent):
         if not found or get_close_matches(key(name), absent, cutoff=0.75):
             raise UsageError(
-                f"overrides have a column '{name}', but series are told apart by {listed(keys)}; use those names"
+                f"{what} have a column '{name}', but series are told apart by {listed(keys)}; use those names"
             )
     return found
 

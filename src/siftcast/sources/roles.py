@@ -33,7 +33,7 @@ def resolve(table: Table, task: Task, columns: Columns) -> Columns:
     ids, time = (tuple(table.need(name) for name in names) for names in (columns.id, columns.time))
     target = columns.target and table.need(columns.target)
     regressors = [table.find(name) or name for name in (*columns.known, *columns.past)]
-    named = [*ids, *time, *([target] if target else []), *regressors]
+    named = [*ids, *time, *([target] if target else []), *regressors, *map(table.need, columns.static)]
     # A past-only copy of the target is harmless, since it is only used lagged. So is a part of the time known ahead.
     exclusive = [*ids, *time, *([target] if target else [])], regressors, [target, *regressors[: len(columns.known)]]
     for group in exclusive:

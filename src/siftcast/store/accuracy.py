@@ -20,6 +20,7 @@ from siftcast.store import bulk, tables
 from siftcast.store.anomalies import newest_forecasts, record_anomalies
 from siftcast.store.database import reading
 from siftcast.store.jobs import JobRow, find_job, recall, remember
+from siftcast.store.plans import with_models_own
 from siftcast.store.runs import Run
 from siftcast.store.times import to_moments, to_times
 
@@ -44,7 +45,8 @@ def score_arrivals(run: Run, panel: Panel, ids: Sequence[str], lead: int) -> Pub
             rows = _score(connection, job, moments[start : start + size], panel, places)
             newest.append(newest_forecasts(rows))
             wanted = (rows["series"] >= 0) & ((rows["step"] <= lead) | (rows["run_id"] == job.published_run_id))
-            parts.append({name: rows[name][wanted] for name in Published.__dataclass_fields__})
+            own = with_models_own(connection, rows)  # an override is no sign of drift, and must not hide one
+            parts.append({name: own[name][wanted] for name in Published.__dataclass_fields__})
         record_anomalies(connection, job, run.run_id, panel, moments, pd.concat(newest))
     series, period, step, *quantiles = (np.concatenate([part[name] for part in parts]) for name in parts[0])
     return Published(series.astype(int), period.astype(int), step.astype(int), *quantiles)

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, delete, insert
 
+from siftcast.core.arrays import Ints
 from siftcast.core.data.dataset import gaps_are_zero
 from siftcast.core.data.history import SET_ASIDE, History, periods_to_check
 from siftcast.core.data.intake.findings import Context, Memory, Validation
 from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
 from siftcast.core.errors import UsageError
+from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import Calendar
 from siftcast.store import blocks, observations, tables, transactions
 from siftcast.store.continuity import origin
@@ -45,22 +47,30 @@ def context_for(run: Run, pull: Pull) -> Context:
 
 
 def load_history(run: Run, periods: int | None = None) -> tuple[History, Memory]:
-    """The newest ``periods``, or as many as the checks need if that is more, and all later times. None loads all."""
-    names = ["value", *(REGRESSOR + name for name in (*run.job.columns.known, *run.job.columns.past))]
     with run.reading() as (connection, job):
-        memory, since = _memory(connection, job), None
-        assert memory, "rows are stored before a history is loaded"
-        if periods != 0:  # the checks need neither
-            names += [SET_ASIDE] * gaps_are_zero(run.job) + issue_names(connection, job, run.job)
-        if periods is not None:
-            calendar = memory.calendar
-            oldest, newest = calendar.periods(pd.DatetimeIndex([memory.oldest, memory.newest]))
-            first = newest - max(periods, periods_to_check(calendar))
-            if first > oldest:  # a day's margin covers any zone
-                since = int(to_moments(calendar.local(np.array([first])))[0]) - (86_400 if job.zone else 0)
-        return replace(
-            blocks.load_history(connection, job, names, since), keys=load_keys(connection, job.job_id)
-        ), memory
+        return read_history(connection, job, run.job, periods)
+
+
+def read_history(
+    connection: Connection, job: JobRow, task: Task, periods: int | None, series: Ints | None = None
+) -> tuple[History, Memory]:
+    """The newest ``periods``, or as many as the checks need if that is more, and all later times. None loads all.
+
+    ``series`` picks some by their keys, and leaves out their id and static columns.
+    """
+    names = ["value", *(REGRESSOR + name for name in (*task.columns.known, *task.columns.past))]
+    memory, since = _memory(connection, job), None
+    assert memory, "rows are stored before a history is loaded"
+    if periods != 0:  # the checks need neither
+        names += [SET_ASIDE] * gaps_are_zero(task) + issue_names(connection, job, task)
+    if periods is not None:
+        calendar = memory.calendar
+        oldest, newest = calendar.periods(pd.DatetimeIndex([memory.oldest, memory.newest]))
+        first = newest - max(periods, periods_to_check(calendar))
+        if first > oldest:  # a day's margin covers any zone
+            since = int(to_moments(calendar.local(np.array([first])))[0]) - (86_400 if job.zone else 0)
+    keys = load_keys(connection, job.job_id) if periods != 0 and series is None else {}
+    return replace(blocks.load_history(connection, job, names, since, series), keys=keys), memory
 
 
 def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:

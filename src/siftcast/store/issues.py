@@ -10,7 +10,7 @@ from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Memory
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
 from siftcast.core.data.issues import at_lead, issues_at, leads_for
-from siftcast.core.spec.job import Job
+from siftcast.core.spec.job import Job, Task
 from siftcast.core.time.calendar import Calendar
 from siftcast.store import blocks, observations
 from siftcast.store.database import reading
@@ -46,7 +46,7 @@ def keep_issues(connection: Connection, row: JobRow, job: Job, pull: Pull, memor
     return after != before
 
 
-def issue_names(connection: Connection, row: JobRow, job: Job) -> list[str]:
+def issue_names(connection: Connection, row: JobRow, job: Task) -> list[str]:
     """The columns to load. One that was never revised was always known as it is now."""
     revised = recall(connection, row.job_id, "revised") or []
     names = [REGRESSOR + name for name in job.columns.known if REGRESSOR + name in revised]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from siftcast.core.arrays import Floats
 from siftcast.core.data.distribution import COLUMNS, Distribution
 from siftcast.core.data.history import History
 from siftcast.core.data.keys import with_id_columns
@@ -24,6 +25,7 @@ class Plan:
     overridden: pd.DataFrame  # under the forecasts' index: the model's own MODEL_COLUMNS, and ``why``
     totals: pd.DataFrame | None
     overrides: Sequence[Override]
+    known: dict[str, Floats]  # for each forecast, the value of each known-ahead column that it was made with
     notes: tuple[str, ...]
 
     def table(self, id_columns: Sequence[str]) -> pd.DataFrame:
@@ -57,11 +59,12 @@ def make_plan(
     forecasts = labels.assign(**columns(applied.distribution, names, slice(None)))
     own = columns(model, MODEL_COLUMNS, rows) if len(rows) else dict.fromkeys(MODEL_COLUMNS, np.zeros(0))
     overridden = pd.DataFrame(own | {"why": reasons[rows]}, rows)
+    known = {name: values[series, panel.origins[series] + 1 + steps] for name, values in panel.known.items()}
     if history is None:
-        return Plan(forecasts, overridden, None, overrides, applied.notes)
+        return Plan(forecasts, overridden, None, overrides, known, applied.notes)
 
     from siftcast.core.planning.totals import total_table  # spares other jobs the import of scipy
 
     totals, estimated = total_table(panel, applied.distribution, history, task)
     note = f"Totals under way count an estimate for each missing value ({estimated:,})."
-    return Plan(forecasts, overridden, totals, overrides, (*applied.notes, *[note] * bool(estimated)))
+    return Plan(forecasts, overridden, totals, overrides, known, (*applied.notes, *[note] * bool(estimated)))
