@@ -10,21 +10,23 @@ groups:
           summary: siftcast or its database does not answer
 
       - alert: SiftcastForecastsNotRenewed
-        expr: siftcast_problem{kind=~"failed|overdue|rejected"} == 1
+        expr: siftcast_problem{kind=~"failed|overdue|expired|rejected"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.forecast_job }} is not renewing its forecasts: {{ $labels.kind }}"
 
-      # For daily jobs that something else starts, which have no schedule to be overdue by.
+      # A job that something else starts has no schedule to be overdue by, so it is held to its own pace.
       - alert: SiftcastNoRecentSuccess
-        expr: siftcast_last_success_age_seconds > 26 * 3600
+        expr: >-
+          siftcast_last_success_age_seconds > 1.25 * siftcast_longest_pause_seconds + 3600
+          and siftcast_last_success_age_seconds > 26 * 3600 and siftcast_scheduled == 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.forecast_job }} last ran well {{ $value | humanizeDuration }} ago"
 
       - alert: SiftcastNeedsALook
-        expr: siftcast_problem{kind!~"failed|overdue|rejected"} == 1
+        expr: siftcast_problem{kind!~"failed|overdue|expired|rejected"} == 1
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.forecast_job }} needs a look: {{ $labels.kind }}"

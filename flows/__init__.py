@@ -11,9 +11,9 @@ __all__ = ["forecast_cycle"]
 def __getattr__(name: str) -> Any:
     if name != "forecast_cycle":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from siftcast.flows.settings import configure_prefect
+    from siftcast.flows.settings import configure_for_import
 
-    configure_prefect()
+    configure_for_import()
     from siftcast.flows.live import forecast_cycle
 
     return forecast_cycle

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from siftcast.core.data.intake.pull import Pull
 from siftcast.core.errors import DataRejected, SiftcastError
+from siftcast.core.outages import explain
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.source import Source
 from siftcast.store.database import Database
@@ -79,9 +80,3 @@ def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
         publication = retrain(host, run, dataset, recipe, overrides, mapper)
     publish(host, run, review, searched, publication)
     return "published"
-
-
-def explain(error: BaseException) -> str:
-    if not isinstance(error, Exception):  # a signal
-        return "It was stopped before its end."
-    return str(error) if isinstance(error, SiftcastError) else f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -4,10 +4,12 @@ Prefect's own temporary server is a child process, which outlives a killed run a
 This is the same application on a thread.
 """
 
+import asyncio
 import socket
+import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -33,8 +35,11 @@ def prefect_api(port: int | None = None) -> Iterator[None]:
         yield
         return
     with _listen(port or 0) as listener:
-        with setting_up(settings.home) as current:
-            server, thread = _start(listener, migrate=not current, whole=port is not None)
+        try:
+            with setting_up(settings.home) as current:
+                server, thread = _start(listener, migrate=not current, whole=port is not None)
+        except OSError, sqlite3.Error:
+            raise unusable_home() from None
         with temporary_settings({"api.url": f"http://127.0.0.1:{listener.getsockname()[1]}/api"}):
             try:
                 yield
@@ -56,6 +61,23 @@ def check_api() -> None:
         raise SiftcastError(f"{server} answered {error.response.status_code}. {cure}") from None
     except httpx.HTTPError, httpx.InvalidURL:
         raise PassingFault(f"{server} does not answer. Start it, or unset PREFECT_API_URL.") from None
+
+
+def refusal(error: Exception) -> Exception:
+    """What to raise for an error that may be from Prefect's client. A server that reads but fails cannot write."""
+    check_api()
+    failure = error if isinstance(error, httpx.HTTPStatusError) else error.__cause__
+    if not isinstance(failure, httpx.HTTPStatusError):
+        return error
+    server, home = safe_url(str(get_current_settings().api.url)), get_current_settings().home
+    cure = f"Check the free space and permissions where it keeps its records: {home}, unless it is yours."
+    return SiftcastError(f"The Prefect server at {server} answered {failure.response.status_code}. {cure}")
+
+
+def unusable_home() -> SiftcastError:
+    home = get_current_settings().home
+    cure = "Free some space and check its permissions, or delete that folder: no result is kept in it."
+    return SiftcastError(f"Prefect cannot use {home}. {cure}")
 
 
 def ui_url() -> str:
@@ -80,8 +102,10 @@ def setting_up(home: Path) -> Iterator[bool]:
                 (home / f"prefect.db{suffix}").unlink(missing_ok=True)
         if not (home / "prefect.db").exists():
             making.touch()
-        yield not making.exists() and version.exists() and version.read_text() == prefect.__version__
-        version.write_text(prefect.__version__)
+        current = not making.exists() and version.exists() and version.read_text() == prefect.__version__
+        yield current
+        if not current:
+            version.write_text(prefect.__version__)
         making.unlink(missing_ok=True)
 
 
@@ -102,7 +126,12 @@ def _start(listener: socket.socket, migrate: bool, whole: bool) -> tuple[uvicorn
         with temporary_settings(
             {"server.database.migrate_on_start": migrate, "server.register_blocks_on_start": whole}
         ):
-            server.run([listener])
+            asyncio.run(serve_then_vacuum())
+
+    async def serve_then_vacuum() -> None:
+        await server.serve([listener])
+        if server.started and not whole:
+            await _vacuum()
 
     # Whoever can call the API can run code. A web page elsewhere can point its name at 127.0.0.1, but not hide it.
     app = TrustedHostMiddleware(create_app(ephemeral=not whole, final=True), ["127.0.0.1", "localhost"])
@@ -112,8 +141,22 @@ def _start(listener: socket.socket, migrate: bool, whole: bool) -> tuple[uvicorn
     while thread.is_alive() and not server.started:
         thread.join(0.02)
     if not server.started:
-        home = get_current_settings().home
-        raise SiftcastError(
-            f"Prefect cannot use {home}. Free some space, or delete that folder: no result is kept in it."
-        )
+        raise unusable_home()
     return server, thread
+
+
+async def _vacuum() -> None:
+    """Delete old records by Prefect's own settings, as the services of a whole server do every hour."""
+    from prefect.server.database import provide_database_interface
+    from prefect.server.services import db_vacuum
+
+    database, enabled = (
+        provide_database_interface(),
+        get_current_settings().server.services.db_vacuum.enabled_vacuum_types,
+    )
+    with suppress(Exception):  # the cycle is over, and the next one tries again
+        if "flow_runs" in enabled:
+            await db_vacuum.vacuum_old_flow_runs(db=database)
+            await db_vacuum.vacuum_stale_artifact_collections(db=database)
+        if "events" in enabled:
+            await db_vacuum.vacuum_old_events(db=database)

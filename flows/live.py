@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from prefect import flow
 
 from siftcast.core.errors import DataRejected, UsageError
+from siftcast.core.outages import explain
 from siftcast.flows.catch_up import absorb_missed_runs
-from siftcast.flows.cycle import explain, run_cycle
+from siftcast.flows.cycle import run_cycle
 from siftcast.monitor.alerts import send_alerts, send_fault
 from siftcast.sources.jobfile import load_job
 from siftcast.sources.settings import read_as_of

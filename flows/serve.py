@@ -21,13 +21,13 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
-from prefect.states import Crashed
+from prefect.states import Crashed, Scheduled
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.services import ServiceErrorThresholdExceeded
 
-from siftcast.core.errors import PassingFault, SiftcastError, UsageError
+from siftcast.core.errors import PassingFault, SiftcastError
 from siftcast.core.spec.job import Job
-from siftcast.core.spec.schedule import interval
+from siftcast.core.spec.schedule import interval, is_plain_cron, next_due
 from siftcast.flows.embedded import check_api
 from siftcast.flows.live import forecast_cycle
 from siftcast.monitor.status import Status, job_status
@@ -74,27 +74,42 @@ def _schedule(job: Job, anchor: datetime) -> Schedule | None:
         return None
     if length := interval(job.schedule):
         return Interval(length, anchor_date=anchor, timezone="UTC")  # a fixed anchor keeps the beat across restarts
-    try:
-        return Cron(job.schedule, timezone=job.timezone or "UTC")
-    except ValueError:
-        raise UsageError(f"Prefect cannot follow the schedule of {job.name}. Write it in plain cron.") from None
+    return Cron(job.schedule, timezone=job.timezone or "UTC") if is_plain_cron(job.schedule) else None
+
+
+async def _keep_schedule(client: PrefectClient, deployment_id: UUID, schedule: str, timezone: str | None) -> None:
+    """Schedule each next run ourselves, for cron that Prefect would refuse or would read otherwise than `status`."""
+    scheduled = None
+    while True:
+        if (due := next_due(schedule, timezone, datetime.now(UTC))) != scheduled:
+            with suppress(httpx.HTTPError):  # the runner reports outages
+                state, once = Scheduled(scheduled_time=due), f"{deployment_id} {due}"
+                await client.create_flow_run_from_deployment(deployment_id, state=state, idempotency_key=once)
+                scheduled = due
+        await asyncio.sleep(get_current_settings().runner.poll_frequency)
 
 
 async def _serve(jobs: Mapping[Path, Job], database: Database) -> None:
     # Schedules stay on after a stop: pausing them would also stop a replacement that had already started.
     runner, names = Runner(name="siftcast", prefetch_seconds=0, pause_on_shutdown=False), {}
+    background = []
     async with get_client() as client:
         for file, job in jobs.items():
             status = job_status(database, job.name)
             deployment_id = await runner.aadd_deployment(_deployment(file, job, status.job.created_at))
             names[deployment_id] = job.name
             await _resume(client, deployment_id, status)
+            if job.schedule and not _schedule(job, status.job.created_at):
+                background.append(
+                    asyncio.create_task(_keep_schedule(client, deployment_id, job.schedule, job.timezone))
+                )
         signal.signal(signal.SIGINT, runner.handle_sigterm)  # the runner takes SIGTERM by itself
-        journal = asyncio.create_task(_journal(client, names, database))
+        background.append(asyncio.create_task(_journal(client, names, database)))
         try:
             await runner.start()
         finally:
-            journal.cancel()
+            for task in background:
+                task.cancel()
 
 
 async def _resume(client: PrefectClient, deployment_id: UUID, status: Status) -> None:

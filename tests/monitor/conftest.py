@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
+from sqlalchemy import text
 
 from siftcast.core.errors import SiftcastError
 from siftcast.flows.cycle import run_cycle
+from siftcast.monitor.alerts import send_alerts
 from siftcast.monitor.server import serving
 from siftcast.sources.jobfile import load_job
-from siftcast.store.database import open_database
+from siftcast.store.database import open_database, reading
 
 QUIET = "gpu", "quic", "background-networking", "component-update", "sync"
 AWKWARD_NAMES = (
@@ -56,6 +58,10 @@ class Shop:
         os.utime(self.file, (self.days, self.days))  # long since written
         return run_cycle(self.job, self.engine, self.today.to_pydatetime(), **options)
 
+    def sql(self, query):
+        with reading(self.engine) as connection:
+            return [tuple(row) for row in connection.execute(text(query))]
+
     def reject(self):
         self.cycle(spoil=lambda rows: rows.assign(units=rows["units"].mask(rows.index > 50, "broken")))
 
@@ -93,6 +99,18 @@ def awkward(request, tmp_path_factory):
     shop.engine.dispose()
 
 
+@pytest.fixture
+def alerted(webhook):
+    """The messages that a shop's present state brings, after asking twice."""
+
+    def messages(shop):
+        send_alerts(shop.engine, shop.job)
+        send_alerts(shop.engine, shop.job)
+        return webhook.take()
+
+    return messages
+
+
 @pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -120,15 +138,16 @@ def page(browser):
 
 @pytest.fixture
 def webhook():
-    """A local receiver of alerts. ``take()`` gives the messages since the last call; ``refusing`` paths get a 500."""
+    """A local receiver of alerts. ``take()`` gives the new messages; ``refusing`` paths or topics fail."""
     received = []
 
     class Receiver(BaseHTTPRequestHandler):
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.path not in server.refusing:
+            refused = server.refusing & {self.path, message.get("topic")}
+            if not refused:
                 received.append(message | {"path": self.path})
-            self.send_response(500 if self.path in server.refusing else 200)
+            self.send_response(500 if refused else 200)
             self.end_headers()
 
         def log_message(self, *arguments):

@@ -16,18 +16,6 @@ from siftcast.store.database import connect, reading, writing
 TOKEN = "s3cret-t0ken"
 
 
-@pytest.fixture
-def alerted(webhook):
-    """The messages that a shop's present state brings, after asking twice."""
-
-    def messages(shop):
-        send_alerts(shop.engine, shop.job)
-        send_alerts(shop.engine, shop.job)
-        return webhook.take()
-
-    return messages
-
-
 def titles(messages):
     return [message["title"] for message in messages]
 
@@ -76,7 +64,7 @@ def test_a_frozen_feed_is_told_once(open_shop, webhook, alerted):
 
 
 def test_serving_notices_staleness_and_groups_it_with_other_trouble(open_shop, webhook, alerted, monkeypatch):
-    shop = open_shop(alerts=[webhook.url], schedule="1h")
+    shop = open_shop(alerts=[webhook.url], schedule="1h", checks={"freshness": "ignore"})
     shop.fail()
     with writing(shop.engine) as connection:
         connection.execute(update(tables.run).values(started_at=datetime.now(UTC) - timedelta(hours=3)))
@@ -116,6 +104,23 @@ def test_only_a_destination_that_missed_a_message_gets_it_again(open_shop, webho
 
     shop.job = shop.job.model_copy(update={"alerts": ()})
     assert alerted(shop) == [] and not job_status(shop.engine, "sales").has("alerts_failed")
+
+
+def test_only_the_recipient_that_missed_a_message_gets_it_again(open_shop, webhook, alerted):
+    shop = open_shop(alerts=[f"ntfy://127.0.0.1:{webhook.server_port}/ann/bob?mode=private"])
+    webhook.refusing.add("bob")
+
+    def told():
+        return sorted((message["topic"], message["title"]) for message in alerted(shop))
+
+    shop.fail()
+    assert told() == [("ann", "sales: cycle failed")]
+    assert told() == [] and job_status(shop.engine, "sales").has("alerts_failed")
+    webhook.refusing.clear()
+    assert told() == [("bob", "sales: cycle failed")]
+    assert not job_status(shop.engine, "sales").has("alerts_failed")
+    shop.cycle()
+    assert told() == [("ann", "sales: recovered"), ("bob", "sales: recovered")]
 
 
 def test_a_database_outage_is_told_once_and_so_is_its_end(open_shop, webhook, alerted, tmp_path):

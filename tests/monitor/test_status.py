@@ -45,7 +45,7 @@ def test_the_exit_status_follows_the_last_cycle(open_shop, database_url, capsys)
 
 
 def test_a_dead_scheduler_shows_in_the_exit_status_and_the_metrics(open_shop, capsys):
-    shop = open_shop(schedule="0 * * * *")
+    shop = open_shop(schedule="0 * * * *", checks={"freshness": "ignore"})
     shop.cycle()
     assert status_of(shop, capsys)[0] == 0
     with writing(shop.engine) as connection:

@@ -25,8 +25,10 @@ COMMANDS = {
     "export": "Write a job's forecasts, features or observations to a file.",
     "pin": "Hold a job on an earlier run's recipe.",
     "unpin": "Let a pinned job search again.",
+    "rename": "Carry a job over to a new name.",
+    "remove": "Delete a job with all that it stored.",
 }
-_MODULES = {"unpin": "pin"}
+_MODULES = {"unpin": "pin", "rename": "jobs", "remove": "jobs"}
 _LONG_LIVED = {"serve", "dashboard", "replay"}
 _INTERRUPTED = 130
 
@@ -59,6 +61,13 @@ def call(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         note("siftcast: interrupted")
         return _INTERRUPTED
+    except Exception as error:
+        from siftcast.core.outages import shortage
+
+        if not (sentence := shortage(error)):
+            raise
+        note(f"siftcast: {sentence}")
+        return SiftcastError.exit_status
 
 
 def run() -> None:

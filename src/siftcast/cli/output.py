@@ -1,10 +1,8 @@
 """Frames as CSV, xlsx or Parquet files, in which users' text stays text."""
 
 import io
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +12,7 @@ from pyarrow import csv
 
 from siftcast.core.errors import UsageError
 from siftcast.sources.files import find
+from siftcast.store.files import replacing
 
 _SHEET_ROWS = 1_048_575
 # A spreadsheet runs a cell that starts like this. A plain signed number is harmless, and stays as it is.
@@ -34,7 +33,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write the kind of file that the name asks for. A reader sees the old file or the new, never a part."""
     check_destination(path)
     try:
-        with _replacing(path) as file:
+        with replacing(path) as file:
             _WRITERS[path.suffix.lower()](frame, file)
     except OSError as error:
         raise UsageError(f"cannot write {path} ({error.strerror}); close it if it is open, or name another") from None
@@ -53,24 +52,6 @@ def time_texts(times: pd.Series) -> pd.Categorical:
     moments = pd.DatetimeIndex(distinct)
     texts = moments.astype("str") if moments.tz is None else pd.Index([moment.isoformat() for moment in moments])
     return pd.Categorical.from_codes(codes, texts)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:

@@ -1,10 +1,12 @@
 """siftcast run"""
 
+from contextlib import ExitStack, nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from siftcast.cli.log import show_our_log_alone
-from siftcast.cli.terminal import progress, say
+from siftcast.cli.terminal import note, progress, say
 
 if TYPE_CHECKING:
     from siftcast.store.runs import Outcome
@@ -22,29 +24,39 @@ def run(job_file: Path, /, *, as_of: str | None = None, search: bool = False) ->
     search
         Choose variables and models again, even if nothing calls for it.
     """
+    from siftcast.flows.faults import recording_faults
     from siftcast.flows.settings import configure_prefect
+    from siftcast.monitor.status import job_status
     from siftcast.sources.jobfile import load_job
     from siftcast.sources.settings import read_as_of
     from siftcast.store.database import connect, describe
 
     # Mistakes are caught before the seconds that Prefect takes to start.
-    job, database = load_job(job_file), connect()
-    read_as_of(as_of)
+    job, database, time = load_job(job_file), connect(), read_as_of(as_of)
     show_our_log_alone(progress)
-    configure_prefect()
-    progress("Starting Prefect")
-    from httpx import HTTPError
+    with ExitStack() as running:
+        with recording_faults(job, database, time):
+            configure_prefect()
+            progress("Starting Prefect")
+            from httpx import HTTPError
 
-    from siftcast.flows.embedded import check_api, prefect_api
-    from siftcast.flows.live import forecast_cycle
+            from siftcast.flows.embedded import prefect_api, refusal
+            from siftcast.flows.live import forecast_cycle
+            from siftcast.store.runs import has_ended_since
 
-    with prefect_api():
+            running.enter_context(prefect_api())
+        started = datetime.now(UTC)
         try:
             outcome = forecast_cycle(str(job_file.absolute()), as_of, search)
-        except RuntimeError, HTTPError:  # how Prefect's client fails
-            check_api()
-            raise
+        except (RuntimeError, HTTPError) as error:  # how Prefect's client fails
+            recorded = has_ended_since(database, job.name, started)
+            with nullcontext() if recorded else recording_faults(job, database, time):
+                raise refusal(error) from None
     say(_summary(job.name, outcome, describe(database)))
+    status = job_status(database, job.name)
+    for problem in status.problems:
+        if problem.kind == "expired":
+            note(f"{status.headline} {problem.message} {problem.action}")
 
 
 def _summary(name: str, outcome: Outcome, place: str) -> str:

@@ -15,7 +15,7 @@ _HEADERS = ("job", "state", "last run", "as of", "series", "MASE", "naive", "80%
 def status(*, json: bool = False, database: str | None = None) -> int:
     """Show whether each job's forecasts can be used.
 
-    Exits with 1 if a job has failed or is overdue, and otherwise with 3 if a job's last pull was rejected.
+    Exits with 1 if a job has failed, is overdue or has expired, and otherwise with 3 if a job's last pull was rejected.
 
     Parameters
     ----------
@@ -24,21 +24,31 @@ def status(*, json: bool = False, database: str | None = None) -> int:
     database
         The URL of another database than the live one, such as a replay's.
     """
-    from siftcast.monitor.status import all_statuses
+    from siftcast.monitor.status import all_statuses, database_storage, status_document
+    from siftcast.monitor.wording import growth
     from siftcast.store.database import connect, describe, read_database
 
-    statuses = all_statuses(read_database(database))
+    engine = read_database(database)
+    statuses = all_statuses(engine)
     if json:
-        say(dumps({"jobs": [one.as_json() for one in statuses]}, indent=2))
+        say(dumps(status_document(engine, statuses), indent=2))
     elif statuses:
         say(table(_HEADERS, map(_row, statuses)))
-        if remarks := [f"{one.job.name}: {remark}" for one in statuses for remark in one.remarks]:
-            say("\n".join(["", *remarks]))
+        remarks = [f"{one.job.name}: {remark}" for one in statuses for remark in _remarks(one)]
+        say("\n".join(["", *remarks, *([growth(storage)] if (storage := database_storage(engine)) else [])]))
     else:
         say(f"No job has run yet in {describe(connect(database))}. Try `siftcast run JOB.yaml`, or set SIFTCAST_HOME.")
-    if any(one.has("failed") or one.has("overdue") for one in statuses):
+    if any(one.has(kind) for one in statuses for kind in ("failed", "overdue", "expired")):
         return SiftcastError.exit_status
     return DataRejected.exit_status if any(one.has("rejected") for one in statuses) else 0
+
+
+def _remarks(one: Status) -> list[str]:
+    told = [
+        f"{problem.message} {f'Since {one.local(problem.since)}. ' if problem.since else ''}{problem.action}"
+        for problem in one.problems
+    ]
+    return [*told, *one.warnings]
 
 
 def _row(one: Status) -> list[object]:

@@ -3,16 +3,17 @@
 An alert URL is a secret. Logs and tables know a destination only by its place in the job's list.
 """
 
+import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from siftcast.core.errors import SiftcastError, UsageError
 from siftcast.core.spec.job import Job
-from siftcast.monitor.status import ALERTS_MEMO, Problem, Status, job_status
+from siftcast.monitor.status import ALERTS_MEMO, Problem, Status, job_status, tell_anomalies
 from siftcast.monitor.wording import names
 from siftcast.store.database import home, reading, writing
 from siftcast.store.jobs import find_job, recall, remember
@@ -20,7 +21,7 @@ from siftcast.store.locks import job_lock
 from siftcast.store.reports import Engine, Record
 
 if TYPE_CHECKING:
-    from apprise import Apprise
+    from apprise import Apprise, NotifyBase
 
 _log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 20
@@ -29,6 +30,7 @@ _TIMEOUT_SECONDS = 20
 _WORDS = {
     "failed": ("cycle failed", "Cycles no longer fail."),
     "overdue": ("overdue", "Cycles are running again."),
+    "expired": ("forecasts expired", "The forecasts reach into the future again."),
     "rejected": ("data rejected", "The data is no longer rejected."),
     "drift": ("drift", "Drift is no longer flagged."),
     "data": ("data needs a look", "The check '{check}' passes again."),
@@ -47,9 +49,12 @@ class Message:
 class Delivery:
     """What one destination has been told."""
 
-    open: Sequence[Sequence[str]] = ()  # each problem's kind and check
+    open: Sequence[Sequence[str]] = field(default_factory=list)  # each problem's kind and check
     promotion: int = 0  # the run of the last one
     fault: str = ""  # why the last message did not reach it
+    anomalies: int = 0  # the last run whose anomalies it has heard of
+    unsent: dict[str, Any] | None = None  # a Message that reached only some of its recipients
+    reached: Sequence[str] = field(default_factory=list)  # their digests
 
 
 def check_urls(job: Job) -> None:
@@ -69,51 +74,72 @@ def send_alerts(engine: Engine, job: Job) -> None:
 
 def send_fault(job: Job, message: str) -> None:
     """Tell of a failure that the database could not record, once for each outage. This never raises."""
-    marker = _outage_marker(job)
+    marker = outage_marker(job.name)
     with _never_failing(job):
         if not job.alerts or marker.exists():
             return
         alert = Message(f"{job.name}: {_WORDS['failed'][0]}", [message], "failure")
-        faults = [_deliver(job, place, alert) for place in range(len(job.alerts))]
-        if not all(faults):
+        attempts = [_deliver(job, place, alert) for place in range(len(job.alerts))]
+        if any(reached or not fault for fault, reached in attempts):
             marker.parent.mkdir(parents=True, exist_ok=True)
             marker.touch()
 
 
 def _catch_up(engine: Engine, job: Job) -> None:
     status, stored = job_status(engine, job.name), _recall(engine, job)
-    newcomer = Delivery(promotion=status.last.run_id - 1 if status.last else 0)  # older promotions are no news
+    previous = status.last.run_id - 1 if status.last else 0  # what came before the last run is no news to a newcomer
+    newcomer = Delivery(promotion=previous, anomalies=previous)
     before = _after_outage(job, status, (stored + [newcomer] * len(job.alerts))[: len(job.alerts)])
+    messages = [_compose(status, told, _anomalies(engine, status, told)) for told in before]
     after = [_told(status, told) for told in before]
     # Recorded first, so that a database that cannot be written to does not repeat a message every minute.
     if after != stored:
         _record(engine, status, after)
-    faults = [_deliver(job, place, _compose(status, told)) for place, told in enumerate(before)]
-    if any(faults):
-        outcomes = zip(before, after, faults, strict=True)
-        _record(engine, status, [replace(old, fault=fault) if fault else new for old, new, fault in outcomes])
+    outcomes = [_send(job, place, *each) for place, each in enumerate(zip(messages, before, after, strict=True))]
+    if outcomes != after:
+        _record(engine, status, outcomes)
 
 
-def _compose(status: Status, told: Delivery) -> Message | None:
+def _send(job: Job, place: int, message: Message | None, before: Delivery, after: Delivery) -> Delivery:
+    """Send news, or else the last message to the recipients that missed it. Returns what the destination then knows."""
+    retry = None if message or not before.unsent else Message(**before.unsent)
+    fault, reached = _deliver(job, place, message or retry, before.reached if retry else ())
+    if not fault:
+        return replace(after, fault="", unsent=None, reached=[])
+    if reached and (sent := message or retry):
+        return replace(after, fault=fault, unsent=asdict(sent), reached=reached)
+    return replace(before, fault=fault)
+
+
+def _anomalies(engine: Engine, status: Status, told: Delivery) -> str:
+    """Those of a cycle under way wait for its one message."""
+    with reading(engine) as connection:
+        return tell_anomalies(connection, status.job, told.anomalies + 1, status.last.run_id if status.last else 0)
+
+
+def _compose(status: Status, told: Delivery, anomalies: str) -> Message | None:
     """The one message that brings a destination up to date, if it is behind."""
     known, current = [list(key) for key in told.open], _alerting(status)
     new = [problem for key, problem in current if key not in known]
     lasting = [problem for key, problem in current if key in known]
     ended = [key for key in known if key not in [key for key, _ in current]]
     promotion = _promotion(status, told)
-    if not (new or ended or promotion):
+    if not (new or ended or promotion or anomalies):
         return None
-    topics = [*dict.fromkeys(_WORDS[problem.kind][0] for problem in new), *(["new recipe"] if promotion else [])]
+    topics = [*dict.fromkeys(_WORDS[problem.kind][0] for problem in new)]
+    topics += ["anomaly"] * bool(anomalies) + ["new recipe"] * bool(promotion)
     if ended and not new:
         topics.insert(0, "partly recovered" if lasting else "recovered")
     lines = [
-        *(problem.message for problem in new),
+        *(f"{problem.message} {problem.action}" for problem in new),
+        *([anomalies] if anomalies else []),
         *([_describe(promotion)] if promotion else []),
         *(_WORDS[kind][1].format(check=check) for kind, check in ended if not _replaced(kind, new)),
         *(f"Still open: {problem.message}" for problem in lasting),
         status.headline,
     ]
-    level = {"bad": "failure", "warn": "warning"}[new[0].tone] if new else "success" if ended else "info"
+    grave = any(problem.tone == "bad" for problem in new)
+    level = "failure" if grave else "warning" if new or anomalies else "success" if ended else "info"
     return Message(f"{status.job.name}: {', '.join(topics)}", lines, level)
 
 
@@ -140,16 +166,21 @@ def _describe(search: Record) -> str:
 
 def _told(status: Status, told: Delivery) -> Delivery:
     promotion = _promotion(status, told)
-    return Delivery([key for key, _ in _alerting(status)], promotion.run_id if promotion else told.promotion)
+    return replace(
+        told,
+        open=[key for key, _ in _alerting(status)],
+        promotion=promotion.run_id if promotion else told.promotion,
+        anomalies=status.last.run_id if status.last else 0,
+    )
 
 
-def _outage_marker(job: Job) -> Path:
-    return home() / "outages" / job.name
+def outage_marker(job_name: str) -> Path:
+    return home() / "outages" / job_name
 
 
 def _after_outage(job: Job, status: Status, deliveries: list[Delivery]) -> list[Delivery]:
     """Once a cycle has reached the database again, take the failure that ``send_fault`` told of as an open problem."""
-    marker, ended = _outage_marker(job), status.last.finished_at if status.last else None
+    marker, ended = outage_marker(job.name), status.last.finished_at if status.last else None
     if not (ended and marker.exists() and ended.timestamp() > marker.stat().st_mtime):
         return deliveries
     marker.unlink()
@@ -167,20 +198,37 @@ def _record(engine: Engine, status: Status, deliveries: Sequence[Delivery]) -> N
         remember(connection, status.job.job_id, ALERTS_MEMO, [asdict(delivery) for delivery in deliveries])
 
 
-def _deliver(job: Job, place: int, message: Message | None) -> str:
-    """Send a message, and say what went wrong if anything did. With no message this still checks the URL."""
+def _deliver(job: Job, place: int, message: Message | None, skipped: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """Send a message. Returns what went wrong if anything did, and the digests of the recipients that now have it.
+
+    With no message this still checks the URL.
+    """
+    reached = list(skipped)
     try:
         destination = _destination(job, place)
     except UsageError as error:
         fault = str(error)
     else:
+        for service in destination:
+            _track_recipients(service, skipped, reached)
         if message is None or destination.notify(
             "\n".join(message.lines), message.title, message.level, body_format="text", timeout=_TIMEOUT_SECONDS
         ):
-            return ""
-        fault = f"Alert URL {place + 1} of {job.name} did not take the last message, which will be sent again."
+            return "", reached
+        missed = "did not reach all its recipients with" if reached else "did not take"
+        fault = f"Alert URL {place + 1} of {job.name} {missed} the last message, which will be sent again."
     _log.warning(fault)
-    return fault
+    return fault, reached
+
+
+def _track_recipients(service: NotifyBase, skipped: Sequence[str], reached: list[str]) -> None:
+    """A service with several recipients asks these two methods about each. Apprise's own forget between calls."""
+
+    def digest(recipient: object) -> str:
+        return hashlib.sha256(f"{service.url()} {recipient!r}".encode()).hexdigest()[:16]
+
+    service.is_delivered = lambda key, per_message=False: digest(key) in skipped  # type: ignore[method-assign]
+    service.mark_delivered = lambda key, per_message=False: reached.append(digest(key))  # type: ignore[method-assign]
 
 
 def _destination(job: Job, place: int) -> Apprise:

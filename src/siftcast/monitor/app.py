@@ -4,6 +4,7 @@ import asyncio
 import base64
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.metadata import version
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -32,6 +33,8 @@ _HEADERS = {
 def build(find_database: Callable[[], Engine | None], password: str) -> FastAPI:
     app = FastAPI(title="siftcast", version=version("siftcast"), docs_url=None, redoc_url=None)
     app.state.engine, app.state.find_database = None, find_database
+    with suppress(SiftcastError):  # found now, a database that is later deleted is not taken for one yet to be made
+        app.state.engine = find_database()
     app.include_router(routes.router)
     app.include_router(json_api.router)
     app.add_middleware(GZipMiddleware, compresslevel=3)

@@ -1,15 +1,15 @@
 """The charts of a job's page and of a series' page, from the rows that the store reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+from siftcast.monitor.actuals import Actual
 from siftcast.monitor.charts import AMBER, BLUE, GREEN, GREY, INK, PALETTE, RED, Figure, Trace, band, bars, figure, line
+from siftcast.monitor.clock import Clock
 from siftcast.monitor.wording import moment, names, span, words
 from siftcast.store.reports import Record
-
-Clock = Callable[[int], datetime]  # from a stored moment to the job's wall clock
 
 INTERVAL = 0.8  # the share of actuals that should lie between q10 and q90
 _PALE = "#86a9d6"
@@ -30,7 +30,8 @@ def timeline(runs: Sequence[Record], clock: Clock) -> Figure:
             marker = {"color": colour, "size": 9 if len(shown) < 60 else 6}
             traces.append(line(lane, x, y, mode="markers", marker=marker, text=text, hoverinfo="text"))
     lanes = {"type": "category", "range": [-0.6, len(traces) - 0.4]}
-    return figure(traces, height=60 + 26 * len(traces), showlegend=False, hovermode="closest", yaxis=lanes)
+    layout: dict[str, Any] = {"showlegend": False, "hovermode": "closest", "yaxis": lanes}
+    return figure(traces, x_title=clock.axis_title, height=84 + 26 * len(traces), **layout)
 
 
 def errors(x: Sequence[Any], scores: Sequence[dict[str, Any]], **layout: Any) -> Figure:
@@ -72,7 +73,7 @@ def drift(signals: Sequence[Record], searches: Sequence[Record], clock: Clock) -
         upright | {"x0": x, "x1": x, "line": {"color": "#d5dae1", "width": 5}, "showlegend": place == 0}
         for place, x in enumerate(starts)
     ]
-    return figure(traces, y_title="Times the threshold", yaxis=_ERROR_AXIS, shapes=shapes)
+    return figure(traces, x_title=clock.axis_title, y_title="Times the threshold", yaxis=_ERROR_AXIS, shapes=shapes)
 
 
 def importance(candidates: Sequence[Record], most: int) -> Figure:
@@ -120,29 +121,36 @@ def turnover(changes: Sequence[Record], kept: dict[int, set[str]], variables: Se
 
 
 def fan(
-    history: Sequence[Record], forecasts: Sequence[Record], clock: Clock, height: int = 340, **layout: Any
+    history: Sequence[Actual],
+    anomalies: Sequence[Record],
+    forecasts: Sequence[Record],
+    clock: Clock,
+    height: int = 340,
+    **layout: Any,
 ) -> Figure:
     x = [clock(row.moment) for row in forecasts]
-    traces = [_actuals(history, clock)]
+    traces = _actuals(history, anomalies, clock)
     if forecasts:
         for low, high in (("q05", "q95"), ("q10", "q90"), ("q25", "q75")):
             traces += _interval(x, [getattr(row, low) for row in forecasts], [getattr(row, high) for row in forecasts])
         traces.append(line("Forecast", x, [row.forecast for row in forecasts]))
-    return figure(traces, height=height, yaxis=_VALUE_AXIS, **layout)
+    return figure(traces, x_title=clock.axis_title, height=height, yaxis=_VALUE_AXIS, **layout)
 
 
-def past_forecasts(history: Sequence[Record], forecasts: Sequence[Sequence[Record]], clock: Clock) -> Figure:
+def past_forecasts(
+    history: Sequence[Actual], anomalies: Sequence[Record], forecasts: Sequence[Sequence[Record]], clock: Clock
+) -> Figure:
     traces = [
         line("Past forecasts", [clock(row.moment) for row in rows], [row.forecast for row in rows], opacity=0.55)
         | {"legendgroup": "past", "showlegend": place == 0, "mode": "lines" if len(rows) > 1 else "markers"}
         for place, rows in enumerate(forecasts)
     ]
-    actuals = _actuals(history, clock) | {"legendrank": 1}
-    return figure([*traces, actuals], height=300, hovermode="closest", yaxis=_VALUE_AXIS)
+    traces += [trace | {"legendrank": 1} for trace in _actuals(history, anomalies, clock)]
+    return figure(traces, x_title=clock.axis_title, height=300, hovermode="closest", yaxis=_VALUE_AXIS)
 
 
-def whole_history(history: Sequence[Record], clock: Clock) -> Figure:
-    return figure([_actuals(history, clock)], height=220, yaxis=_VALUE_AXIS)
+def whole_history(history: Sequence[Actual], anomalies: Sequence[Record], clock: Clock) -> Figure:
+    return figure(_actuals(history, anomalies, clock), x_title=clock.axis_title, height=220, yaxis=_VALUE_AXIS)
 
 
 def _interval(x: Sequence[datetime], low: Sequence[float], high: Sequence[float]) -> list[Trace]:
@@ -153,12 +161,22 @@ def _interval(x: Sequence[datetime], low: Sequence[float], high: Sequence[float]
     return [line("", [*x, *x], [*low, *high], showlegend=False, hoverinfo="skip") | stroke]
 
 
-def _actuals(history: Sequence[Record], clock: Clock) -> Trace:
-    trace = line("Actual", [clock(row.moment) for row in history], [row.value for row in history], INK)
+def _actuals(history: Sequence[Actual], anomalies: Sequence[Record], clock: Clock) -> list[Trace]:
+    values = [row.value for row in history]
+    trace = line("Actual", [clock(row.moment) for row in history], values, INK)
     trace["line"]["width"] = 1.3
-    return trace
+    # A value between two gaps has no line, and would not show without a marker.
+    padded = [None, *values, None]
+    alone = [before is None and after is None for before, after in zip(padded, padded[2:], strict=False)]
+    if trace["mode"] == "lines" and any(alone):
+        trace |= {"mode": "lines+markers", "marker": {"color": INK, "opacity": 1, "size": [5 * one for one in alone]}}
+    if not (shown := [row for row in anomalies if history and row.moment >= history[0].moment]):
+        return [trace]
+    ring = {"symbol": "circle-open", "color": RED, "size": 12, "line": {"width": 2}}
+    x, y = [clock(row.moment) for row in shown], [row.actual for row in shown]
+    return [trace, line("Anomaly", x, y, mode="markers", marker=ring)]
 
 
 def _run_text(run: Record, clock: Clock) -> str:
     took = f", {span(run.finished_at - run.started_at)}" if run.finished_at else ""
-    return f"Run {run.run_id}, {moment(clock(run.as_of))}{took}"
+    return f"Run {run.run_id}, {clock.text(run.as_of)}{took}"

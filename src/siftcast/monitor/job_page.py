@@ -6,19 +6,20 @@ from typing import Any
 
 from siftcast.core.spec.schedule import interval
 from siftcast.monitor import figures
-from siftcast.monitor.series_page import clock_of, recent_fan
+from siftcast.monitor.clock import Clock
+from siftcast.monitor.series_page import outlook
 from siftcast.monitor.status import Status, judge
-from siftcast.store import reports, reports_accuracy, reports_series
+from siftcast.store import reports, reports_accuracy, reports_anomalies, reports_series
 from siftcast.store.reports import Connection, Record
 
 _RUNS, _RUNS_LISTED, _SEARCHES, _RECIPES = 200, 50, 50, 12
-_PERIODS, _VARIABLES, _REJECTED_ROWS, _SERIES, _FANS = 400, 16, 100, 10, 3
+_PERIODS, _VARIABLES, _REJECTED_ROWS, _SERIES, _FANS, _ANOMALIES = 400, 16, 100, 10, 3, 20
 _POOLED_ACTUALS = 6  # a point that rests on fewer is mostly noise
 _MEASURES = ("mase", "naive_mase", "promised_mase", "coverage")
 
 
 def job_context(connection: Connection, job: Record) -> dict[str, Any]:
-    status, clock = judge(connection, job), clock_of(job.timezone)
+    status, clock = judge(connection, job), Clock.of_runs(job)
     runs = reports.runs(connection, job.job_id, _RUNS)
     searches = reports.searches(connection, job.job_id, _SEARCHES)
     signals = reports.signals(connection, job.job_id, runs[-1].run_id) if runs else []
@@ -27,6 +28,8 @@ def job_context(connection: Connection, job: Record) -> dict[str, Any]:
     published = status.published
     return {
         "status": status,
+        "clock": Clock.of_data(job),
+        "anomalies": reports_anomalies.newest(connection, job.job_id, _ANOMALIES),
         "every": interval(job.schedule or ""),
         "runs": runs[:_RUNS_LISTED],
         "timeline": figures.timeline(runs, clock),
@@ -40,7 +43,7 @@ def job_context(connection: Connection, job: Record) -> dict[str, Any]:
         "rejected": rejected,
         "rejected_count": rejected_count,
         "worst": worst,
-        "fans": [(one, recent_fan(connection, job, published, one)) for one in worst[:_FANS]] if published else [],
+        "fans": [outlook(connection, job, published, one, 200) for one in worst[:_FANS]] if published else [],
     }
 
 
@@ -52,13 +55,14 @@ def _accuracy(connection: Connection, status: Status) -> dict[str, Any] | None:
     steps = reports_accuracy.by_step(connection, job.job_id)
     window = -(-_POOLED_ACTUALS // max(sum(status.series.values()), 1))
     pooled = [_pooled(times[max(end - window, 0) : end]) for end in range(1, len(times) + 1)]
-    x = [clock_of(job.zone)(row.moment) for row in times]
+    clock = Clock.of_data(job)
+    x = [clock(row.moment) for row in times]
     ahead, scores = [row.step for row in steps], [row._asdict() for row in steps]
     by_step: dict[str, Any] = {"x_title": "Periods ahead", "xaxis": {"dtick": 1} if len(steps) <= 14 else {}}
     return {
         "window": min(window, len(times)),
-        "errors": figures.errors(x, pooled),
-        "coverage": figures.coverage(x, pooled),
+        "errors": figures.errors(x, pooled, x_title=clock.axis_title),
+        "coverage": figures.coverage(x, pooled, x_title=clock.axis_title),
         "step_errors": figures.errors(ahead, scores, **by_step),
         "step_coverage": figures.coverage(ahead, scores, **by_step),
         "step_bias": figures.bias(ahead, scores, **by_step),
@@ -88,7 +92,7 @@ def _variables(connection: Connection, job: Record) -> dict[str, Any]:
         "kept": [row.feature for row in current if row.kept],
         "considered": len(current),
         "importance": figures.importance(ranked, _VARIABLES) if ranked else None,
-        "turnover": figures.turnover(changes, kept, moved[:_VARIABLES], clock_of(job.timezone)) if moved else None,
+        "turnover": figures.turnover(changes, kept, moved[:_VARIABLES], Clock.of_runs(job)) if moved else None,
         "moved": len(moved),
         "steady": len(steady),
         "most": _VARIABLES,

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from siftcast.monitor.dependencies import LARGEST_KEY, TEXT, Database, NamedJob, View, named_series
 from siftcast.monitor.pages import link
-from siftcast.monitor.status import all_statuses
+from siftcast.monitor.status import all_statuses, status_document
 from siftcast.store import reports, reports_series
 from siftcast.store.moments import label
 
@@ -39,9 +39,9 @@ class ForecastPage(BaseModel):
 
 
 @router.get("/jobs")
-def jobs(engine: Database) -> dict[str, list[dict[str, Any]]]:
+def jobs(engine: Database) -> dict[str, Any]:
     """The state of every job, trouble first, as `siftcast status --json` prints it."""
-    return {"jobs": [status.as_json() for status in all_statuses(engine)]}
+    return status_document(engine, all_statuses(engine))
 
 
 @router.get("/jobs/{job}/forecasts")
@@ -51,17 +51,16 @@ def forecasts(
     series: Annotated[str | None, Query(pattern=TEXT, description="Only this series")] = None,
     limit: Annotated[int, Query(ge=1, le=1000, description="The most series on a page")] = 100,
     run_id: Annotated[int | None, Query(ge=0, le=LARGEST_KEY, description="Another run than the newest")] = None,
-    start: Annotated[int, Query(ge=0, le=LARGEST_KEY, include_in_schema=False)] = 0,
+    start: Annotated[int, Query(ge=0, le=LARGEST_KEY, description="Where the page starts, as in `next`")] = 0,
 ) -> ForecastPage:
     """The newest published forecasts. Follow `next` for more: it stays on the same run, whatever is published."""
     run = reports.find_run(view, job.job_id, job.published_run_id if run_id is None else run_id)
     if run is None or run.first_moment is None:
         raise HTTPException(404, f"The job {job.name} has no forecasts {'yet' if run_id is None else 'of that run'}.")
+    job = reports.job_of(view, run)
     size = max(min(limit, _ROWS_A_PAGE // job.horizon), 1)
     found = (
-        reports_series.series_after(view, job.job_id, start, size + 1)
-        if series is None
-        else [named_series(view, job, series)]
+        reports_series.series_after(view, run, start, size + 1) if series is None else [named_series(view, job, series)]
     )
     names = {one.series_key: one.name for one in found[:size]}
     rows = reports_series.forecasts(view, run, list(names))

@@ -1,10 +1,12 @@
 """Prometheus metrics. The label is ``forecast_job`` because Prometheus keeps ``job`` for its scrape targets."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from siftcast.monitor.status import KINDS, Status
+from siftcast.store.reports_storage import Storage
 
 _LABEL = "forecast_job"
 
@@ -13,6 +15,11 @@ def _success_age(status: Status) -> float:
     return float(
         (status.now - (status.success.finished_at if status.success else status.job.created_at)).total_seconds()
     )
+
+
+def _longest_pause(status: Status) -> float | None:
+    pauses = [later.finished_at - earlier.finished_at for later, earlier in pairwise(status.successes)]
+    return max(pauses).total_seconds() if pauses else None
 
 
 def _duration(status: Status) -> float | None:
@@ -26,9 +33,12 @@ def _field(record: str, name: str) -> Callable[[Status], float | None]:
 
 _GAUGES: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "last_success_age_seconds": ("Time since a cycle last ended well, or since the job was registered", _success_age),
+    "longest_pause_seconds": ("The longest time between two of its last ten good cycles", _longest_pause),
     "last_run_duration_seconds": ("Length of the last cycle", _duration),
     "last_run_new_rows": ("Rows that the last cycle added or corrected", _field("last", "new_rows")),
     "last_run_rejected_rows": ("Rows that the last cycle set aside", _field("last", "rejected_rows")),
+    "anomalies": ("Actuals far outside their forecast that the last published run found", lambda one: one.anomalies),
+    "scheduled": ("1 if the job has a schedule, by which it can fall overdue", lambda one: bool(one.job.schedule)),
     "mase": ("Recent scaled error of published forecasts", _field("accuracy", "mase")),
     "naive_mase": ("Seasonal naive's scaled error on the same points", _field("accuracy", "naive_mase")),
     "promised_mase": ("The scaled error that the backtest promised", _field("accuracy", "promised_mase")),
@@ -36,8 +46,10 @@ _GAUGES: dict[str, tuple[str, Callable[[Status], float | None]]] = {
 }
 
 
-def exposition(statuses: Sequence[Status]) -> bytes:
+def exposition(statuses: Sequence[Status], storage: Storage | None = None) -> bytes:
     registry = CollectorRegistry()
+    if storage:
+        Gauge("siftcast_database_bytes", "Size of the results database", registry=registry).set(storage.size)
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"siftcast_{name}", meaning, [_LABEL, *labels], registry=registry)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -10,19 +9,27 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
 
 from siftcast.core.errors import UsageError
 from siftcast.monitor import wording
+from siftcast.store.files import replacing
 
 # Each asset's package, and its place there.
-ASSETS = {
+_FILES = {
     "style.css": ("siftcast.monitor", "static/style.css"),
     "draw.js": ("siftcast.monitor", "static/draw.js"),
     "openapi.js": ("siftcast.monitor", "static/openapi.js"),
-    "plotly.js": ("plotly", "package_data/plotly.min.js"),
     "swagger.js": ("fastapi_offline", "static/swagger-ui-bundle.js"),
     "swagger.css": ("fastapi_offline", "static/swagger-ui.css"),
 }
+ASSETS = (*_FILES, "plotly.js")
+# The hash of a style sheet for maps that Plotly adds to every page. Refusing it would only log an error.
+_MAP_STYLES = "+T/hjl2XrgJTzSRmeB5fsPRFBPiVBrjXputZE8EKXwg="
+_FILTERS = (
+    *("number", "score", "percent", "fine_percent", "counted", "span", "relative", "moment"),
+    *("names", "sentence", "words", "growth", "without_folders"),
+)
 
 
 def served(template: str, **context: Any) -> str:
@@ -41,7 +48,8 @@ def save(page: str, path: Path) -> None:
         raise UsageError(f"This writes a web page; give {path} a name that ends in .html.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
+        with replacing(path) as file:
+            file.write(page.encode())
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place with --out.") from None
 
@@ -52,14 +60,16 @@ def policy(scripts: str, styles: str) -> str:
     Plotly fills empty style elements through the CSSOM, so the hash of no text at all is allowed.
     """
     return (
-        f"default-src 'none'; script-src {scripts}; style-src {styles} 'sha256-{_digest('')}'; "
+        f"default-src 'none'; script-src {scripts}; style-src {styles} 'sha256-{_digest('')}' 'sha256-{_MAP_STYLES}'; "
         "img-src data:; base-uri 'none'; form-action 'self'"
     )
 
 
 @cache
 def asset(name: str) -> str:
-    package, place = ASSETS[name]
+    if name == "plotly.js":
+        return str(get_plotlyjs())
+    package, place = _FILES[name]
     return files(package).joinpath(place).read_text(encoding="utf-8")
 
 
@@ -93,9 +103,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("number", "score", "percent", "counted", "span", "relative", "moment", "names", "sentence", "words"):
-        templates.filters[name] = getattr(wording, name)
-    # Plotly adds an inline style sheet for its maps, against our policy, unless an element with its id exists.
-    map_styles = re.findall(r'getElementById\("([0-9a-f]{64})"\)', asset("plotly.js"))
-    templates.globals.update(asset=asset, asset_link=_asset_link, link=link, map_styles=map_styles)
+    templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
+    templates.globals.update(asset=asset, asset_link=_asset_link, link=link)
     return templates

@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from siftcast.monitor.dependencies import TEXT, Database, NamedJob, View, named_series
+from siftcast.monitor.dependencies import LARGEST_KEY, TEXT, Database, NamedJob, View, named_series
 from siftcast.monitor.job_page import job_context
 from siftcast.monitor.metrics import exposition
 from siftcast.monitor.pages import ASSETS, asset, served
+from siftcast.monitor.run_page import run_context
 from siftcast.monitor.series_page import series_context
-from siftcast.monitor.status import all_statuses, judge
+from siftcast.monitor.status import all_statuses, database_storage, judge
 from siftcast.store import reports, reports_series
 from siftcast.store.database import reading
 
@@ -27,7 +28,7 @@ def overview(engine: Database) -> str:
     if engine:
         with reading(engine) as connection:
             runs = {one.job.name: reports.runs(connection, one.job.job_id, _RUNS_IN_STRIP) for one in statuses}
-    return served("overview.html", statuses=statuses, runs=runs)
+    return served("overview.html", statuses=statuses, runs=runs, storage=database_storage(engine))
 
 
 @router.get("/jobs/{job}")
@@ -58,6 +59,14 @@ def series_page(view: View, job: NamedJob, name: Text) -> str:
     return served("series.html", status=judge(view, job), **series_context(view, job, named_series(view, job, name)))
 
 
+@router.get("/jobs/{job}/runs/{run_id}")
+def run_page(view: View, job: NamedJob, run_id: Annotated[int, Path(ge=0, le=LARGEST_KEY)]) -> str:
+    run = reports.find_run(view, job.job_id, run_id)
+    if run is None:
+        raise HTTPException(404, f"The job {job.name} has no run {run_id}.")
+    return served("run.html", status=judge(view, job), **run_context(view, run))
+
+
 @router.get("/docs")
 def openapi_page() -> str:
     return served("openapi.html")
@@ -73,7 +82,7 @@ def static(name: str) -> Response:
 
 @router.get("/metrics")
 def metrics(engine: Database) -> Response:
-    return Response(exposition(all_statuses(engine)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(exposition(all_statuses(engine), database_storage(engine)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.api_route("/health", methods=["GET", "HEAD"])

@@ -3,45 +3,49 @@
 from typing import Any
 
 from siftcast.monitor import figures
-from siftcast.monitor.charts import Figure
-from siftcast.store import reports, reports_series
-from siftcast.store.moments import to_datetime
+from siftcast.monitor.actuals import actuals
+from siftcast.monitor.clock import Clock
+from siftcast.store import reports, reports_anomalies, reports_series
 from siftcast.store.reports import Connection, Record
 
 _HISTORY, _RUNS, _PAST_FORECASTS = 5000, 60, 12
 
 
 def series_context(connection: Connection, job: Record, series: Record) -> dict[str, Any]:
-    clock, key = clock_of(job.zone), series.series_key
-    history = reports_series.history(connection, job.job_id, key, _HISTORY)
-    runs = [run for run in reports.runs(connection, job.job_id, _RUNS, "published") if run.first_moment is not None]
+    clock, key = Clock.of_data(job), series.series_key
+    runs = reports.runs(connection, job.job_id, _RUNS, "published")
+    runs = [run for run in runs if run.job_id == job.job_id and run.first_moment is not None]
     forecasts = reports_series.forecasts(connection, runs[0], [key]) if runs else []
+    history = actuals(connection, job, series, forecasts, _HISTORY)
+    anomalies = reports_anomalies.of_series(connection, job.job_id, key, history[0].moment) if history else []
     met = [run for run in runs if history and run.first_moment <= history[-1].moment]
-    spread = met[:: -(-len(met) // _PAST_FORECASTS) or 1]
-    past = [rows for run in spread if (rows := reports_series.forecasts(connection, run, [key]))]
+    stride = -(-len(met) // _PAST_FORECASTS) or 1
+    past = [rows for run in met[::stride] if (rows := reports_series.forecasts(connection, run, [key]))]
     lead_in = _lead_in(job)
     since_past = sum(row.moment >= past[-1][0].moment for row in history) + job.horizon if past else 0
     return {
         "series": series,
         "clock": clock,
         "history": history,
+        "last": next((row for row in reversed(history) if row.value is not None), None),
         "forecasts": forecasts,
+        "anomalies": anomalies[::-1],
         "accuracy": reports_series.accuracy(connection, job.job_id, key),
-        "fan": figures.fan(history[-lead_in:], forecasts, clock),
-        "past": figures.past_forecasts(history[-since_past:], past, clock) if past else None,
-        "whole": figures.whole_history(history, clock) if len(history) > lead_in else None,
+        "fan": figures.fan(history[-lead_in:], anomalies, forecasts, clock),
+        "past": figures.past_forecasts(history[-since_past:], anomalies, past, clock) if past else None,
+        "past_runs": {"shown": len(past), "of": len(met), "stride": stride, "all": len(runs) < _RUNS},
+        "whole": figures.whole_history(history, anomalies, clock) if len(history) > lead_in else None,
     }
 
 
-def recent_fan(connection: Connection, job: Record, run: Record, series: Record) -> Figure:
-    history = reports_series.history(connection, job.job_id, series.series_key, _lead_in(job))
+def outlook(connection: Connection, job: Record, run: Record, series: Record, height: int) -> dict[str, Any]:
+    """A series' forecasts, and a small chart of them after its recent actuals."""
     forecasts = reports_series.forecasts(connection, run, [series.series_key])
-    return figures.fan(history, forecasts, clock_of(job.zone), 200, showlegend=False, xaxis={"nticks": 5})
-
-
-def clock_of(zone: str | None) -> figures.Clock:
-    """Charts show the job's wall clock, whatever the zone of the reader's browser."""
-    return lambda moment: to_datetime(moment, zone).replace(tzinfo=None)
+    history = actuals(connection, job, series, forecasts, _lead_in(job))
+    since = history[0].moment if history else 0
+    anomalies = reports_anomalies.of_series(connection, job.job_id, series.series_key, since)
+    fan = figures.fan(history, anomalies, forecasts, Clock.of_data(job), height, showlegend=False, xaxis={"nticks": 5})
+    return {"series": series, "forecasts": forecasts, "fan": fan}
 
 
 def _lead_in(job: Record) -> int:

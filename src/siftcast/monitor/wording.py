@@ -1,10 +1,15 @@
 """Numbers and times as an operator would say them."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from siftcast.store.reports_storage import Storage
+
 NOTHING = "\N{EN DASH}"
+# A folder's name may hold spaces, but a word with a dot or a comma before a space has ended the path.
+_FOLDERS = re.compile(r"""(?<![^\s('"])(?:/|[A-Za-z]:\\)(?:(?:[^\s/\\.,;:]+ ){0,3}[^\s/\\]+[/\\])+""")
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -25,6 +30,11 @@ def percent(share: float | None) -> str:
     return NOTHING if share is None or not math.isfinite(share) else f"{share:,.0%}"
 
 
+def fine_percent(share: float | None) -> str:
+    """An error as a share, which is often only a few per cent."""
+    return percent(share) if share is None or not abs(share) < 0.1 else f"{share:.1%}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
@@ -39,8 +49,29 @@ def span(length: timedelta) -> str:
 
 
 def moment(time: datetime | None) -> str:
-    """A time to the minute, or the date alone at midnight."""
-    return NOTHING if time is None else time.isoformat(" ")[:16].removesuffix(" 00:00")
+    """A time to the minute with any zone that it has, or the date alone at midnight."""
+    if time is None:
+        return NOTHING
+    text = time.isoformat(" ")[:16]
+    return text[:10] if text.endswith(" 00:00") else f"{text} {time:%Z}".rstrip()
+
+
+def size(count: float) -> str:
+    """A number of bytes."""
+    unit, scale = next(pair for pair in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 0)) if count >= pair[1])
+    return f"{number(count / (scale or 1e3), 2)} {unit}"
+
+
+def growth(storage: Storage) -> str:
+    text = f"The database holds {size(storage.size)}"
+    if storage.per_cycle is not None:
+        text += f", and grows by {size(storage.per_cycle)} a cycle"
+    return text + ("." if storage.per_year is None else f", or about {size(storage.per_year)} a year.")
+
+
+def without_folders(text: str) -> str:
+    """A message with each absolute path cut down to its file's name."""
+    return _FOLDERS.sub("", text)
 
 
 def names(items: Sequence[str], most: int = 8) -> str:

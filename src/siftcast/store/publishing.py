@@ -12,12 +12,13 @@ from siftcast.core.drift.policy import Decision
 from siftcast.core.drift.verdict import Verdict
 from siftcast.core.planning.plan import Plan
 from siftcast.core.spec.job import Job, Task
+from siftcast.core.time.calendar import DAY, Calendar
 from siftcast.store import bulk, tables
 from siftcast.store.jobs import JobRow, recall, remember, series_of, update_job, upsert
 from siftcast.store.plans import write_plan
 from siftcast.store.recipes import SearchOutcome, save_search
 from siftcast.store.runs import Run
-from siftcast.store.times import name_moments, to_moments
+from siftcast.store.times import name_moments, to_moments, to_times
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,16 @@ def _write_forecasts(connection: Connection, job: JobRow, run: Run, publication:
     return {
         "first_moment": int(moments.min()),
         "last_moment": int(moments.max()),
+        "end_moment": _end_of_period(job, int(moments.max())),
         "forecast_series": len(pd.unique(keys)),
     }
+
+
+def _end_of_period(job: JobRow, moment: int) -> int:
+    calendar = Calendar.model_validate(job.calendar)
+    if calendar.length <= DAY:
+        return moment + calendar.length // 1_000_000
+    return int(calendar.days_covered(calendar.periods(to_times(np.array([moment]), job.zone)))[1][0]) * 86_400
 
 
 def _remove_old_forecasts(connection: Connection, job_name: str, age: timedelta) -> None:

@@ -31,8 +31,12 @@ def means(errors: Table) -> list[ColumnElement[Any]]:
     """The measures of accuracy over a group of rows of error sums."""
     points = func.sum(errors.c.points)
     sums = {"mase": "scaled_error", "naive_mase": "naive_scaled_error", "bias": "scaled_bias", "coverage": "covered"}
+    sums |= {"mae": "absolute_error", "naive_mae": "naive_absolute_error"}
+    actual = errors.c.absolute_actual
+    wape = func.sum(errors.c.absolute_error).filter(actual.is_not(None)) / func.nullif(func.sum(actual), 0)
     return [
         points.label("points"),
+        wape.label("wape"),
         *((func.sum(errors.c[total]) / func.nullif(points, 0)).label(name) for name, total in sums.items()),
     ]
 

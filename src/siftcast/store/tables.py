@@ -157,6 +157,7 @@ run = Table(
     Column("last_moment", BigInteger),
     Column("error", Text),  # why it failed or was rejected
     Column("notes", Json, nullable=False, default=()),  # sentences
+    Column("end_moment", BigInteger),  # when the last period that it forecast is over
     Column("database_bytes", BigInteger),  # the size of the whole database when it ended
     Index("siftcast_run_job", "job_id", "run_id"),
 )

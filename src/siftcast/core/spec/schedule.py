@@ -2,11 +2,13 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_CLOCK_CHANGE = timedelta(hours=2)  # the most by which any zone's clocks go forward
 
 
 def interval(schedule: str) -> timedelta | None:
@@ -16,10 +18,30 @@ def interval(schedule: str) -> timedelta | None:
 
 
 def next_due(schedule: str, timezone: str | None, after: datetime) -> datetime:
-    """When the first cycle after an instant is due. Cron follows the given zone's clock, or UTC."""
+    """When the first cycle after an instant is due. Cron follows the given zone's clock, or UTC.
+
+    As in Prefect, a time that the clocks repeat comes once, and one that they skip comes later by the length of the
+    change. Such a time can then fall after one that follows it on the clock.
+    """
     if length := interval(schedule):
         return after + length
-    return next(CronSim(schedule, after.astimezone(ZoneInfo(timezone) if timezone else UTC))).astimezone(UTC)
+    zone = ZoneInfo(timezone) if timezone else UTC
+    walls = CronSim(schedule, after.astimezone(zone).replace(tzinfo=None) - _CLOCK_CHANGE)
+    instants = (wall.replace(tzinfo=zone).astimezone(UTC) for wall in walls)
+    coming = (instant for instant in instants if instant > after)
+    first = next(coming)
+    return min([first, *takewhile(lambda instant: instant <= first + _CLOCK_CHANGE, coming)])
+
+
+def is_plain_cron(schedule: str) -> bool:
+    """Whether all cron libraries read it alike.
+
+    They differ on L, W and #, on a range from a number to itself, on a step after one number, and on how a day of the
+    month combines with a weekday.
+    """
+    *_, day, _, weekday = schedule.upper().split()
+    special = re.search(r"L|W(?!ED)|#", day + weekday) or re.search(r"\b0*(\w+)-0*\1\b|(^|[ ,])\w+/", schedule)
+    return "*" in (day, weekday) and not special
 
 
 def is_schedule(text: str) -> bool:

@@ -38,7 +38,9 @@ VIEWS = {
 def upgrade() -> None:
     op.add_column("siftcast_job", sa.Column("expires", sa.Boolean, nullable=False, server_default=sa.true()))
     op.add_column("siftcast_job", sa.Column("zero_gaps", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("siftcast_run", sa.Column("end_moment", sa.BigInteger))
     _describe_jobs()
+    _date_forecasts()
     op.add_column("siftcast_run", sa.Column("database_bytes", sa.BigInteger))
     for table in ("siftcast_step_error", "siftcast_series_error"):
         op.add_column(table, sa.Column("absolute_actual", sa.Double))
@@ -84,6 +86,15 @@ def _describe_jobs() -> None:
         gaps = settings.get("gaps") or ("zero" if settings.get("aggregate") in ("sum", "count") else "unknown")
         expires = settings.get("checks", {}).get("freshness") != "ignore"
         connection.execute(change, {"job_id": job_id, "expires": expires, "zero_gaps": gaps == "zero"})
+
+
+def _date_forecasts() -> None:
+    """When each job's published forecasts end. No month is longer than 31 days."""
+    connection, seconds = op.get_bind(), {"minute": 60, "day": 86_400, "month": 31 * 86_400}
+    jobs = sa.text("SELECT published_run_id, calendar FROM siftcast_job WHERE published_run_id IS NOT NULL")
+    change = sa.text("UPDATE siftcast_run SET end_moment = last_moment + :length WHERE run_id = :run_id")
+    for run_id, calendar in connection.execute(jobs.columns(calendar=sa.JSON)).all():
+        connection.execute(change, {"run_id": run_id, "length": seconds[calendar["unit"]] * calendar["every"]})
 
 
 def _key(name: str, kind: type = sa.Integer) -> sa.Column[object]:
