@@ -166,3 +166,14 @@ def test_totals_and_rows_without_an_id_get_no_forecast_and_the_rest_do():
 
 def test_lists_inside_json_rows_are_named(tmp_path):
     assert "'points'" in read(tmp_path / "a.json", '[{"date": "2024-01-01", "y": 2, "points": [{"y": 1}]}]').notes[0]
+
+
+def test_a_file_of_plans_in_a_pattern_needs_no_target(tmp_path):
+    save(tmp_path / "1.csv", "date,units\n2024-01-01,1\n")
+    save(tmp_path / "2.csv", "date,price\n2024-01-02,2\n")
+    assert len(read(tmp_path / "*.csv", target="units", known="price").frame) == 2
+
+
+def test_rows_of_a_wide_table_that_hold_nothing_are_counted(tmp_path):
+    pulled = read(tmp_path / "a.csv", f"shop,{MONTHS}\na,1,2,3,4\nb,5,6,7,8\nc,,,,\nSource: tills\n", id="shop")
+    assert pulled.notes == ("Rows with no value in any column are dropped: 2, such as 'Source: tills'.",)

@@ -69,7 +69,7 @@ def empty(columns: Columns, cursor: Cursor) -> Pull:
 def read_roles(table: Table, columns: Columns, reading: Reading, memory: Cursor) -> Pull:
     """The rows of a table whose roles are settled. With no target, each row counts as 1."""
     for name in (*columns.time, *filter(None, [columns.target])):
-        table.refuse_renamed(table.need(name))
+        table.refuse_renamed(table.need(name), columns.known)
     # A small pull may hold only numbers such as 2.146, so the mark that an earlier one showed outranks the usual one.
     marks = _remembered(memory, "decimals")
 

@@ -74,9 +74,10 @@ class Table:
         guess = f"did you mean '{nearest[0]}'? The" if nearest else "the"
         raise UsageError(f"no column '{name}'; {guess} columns are {listed(list(self.columns))}")
 
-    def refuse_renamed(self, name: str) -> None:
-        """A file that has this column under another name would add nothing but gaps."""
-        usual = frozenset[str]().union(*(columns for columns in self.parts if name in columns))
+    def refuse_renamed(self, name: str, known: Sequence[str]) -> None:
+        """A file that has this column under another name would add nothing but gaps. One of plans may lack it."""
+        planned = frozenset(filter(None, map(self.find, known)))
+        usual = planned.union(*(columns for columns in self.parts if name in columns))
         for columns, part in self.parts.items():
             if name not in columns and (others := sorted(columns - usual)):
                 raise DataRejected(
