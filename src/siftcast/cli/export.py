@@ -39,7 +39,7 @@ def export(
     """
     from siftcast.cli import output
     from siftcast.store import exports
-    from siftcast.store.database import read_database
+    from siftcast.store.database import existing_database
 
     if wide and what == "features":
         raise UsageError("features have no periods; leave out --wide")
@@ -47,12 +47,8 @@ def export(
         raise UsageError("--value chooses what the columns of --wide hold; add --wide, or leave it out")
     if out:
         output.check_destination(out)
-    if (engine := read_database(database)) is None:
-        raise UsageError("no job has run here yet; run one, or set SIFTCAST_HOME or SIFTCAST_DATABASE_URL")
-    try:
+    with existing_database(database) as engine:
         frame = exports.export(engine, job, what)
-    finally:
-        engine.dispose()
     if wide:
         frame = _by_period(frame, value or ("value" if what == "observations" else "forecast"))
     if out:

@@ -7,6 +7,7 @@ from typing import Any
 from siftcast.core.spec.schedule import interval
 from siftcast.monitor import figures
 from siftcast.monitor.clock import Clock
+from siftcast.monitor.plans import job_plans
 from siftcast.monitor.series_page import outlook
 from siftcast.monitor.status import Status, judge
 from siftcast.store import reports, reports_accuracy, reports_anomalies, reports_series
@@ -43,6 +44,7 @@ def job_context(connection: Connection, job: Record) -> dict[str, Any]:
         "rejected": rejected,
         "rejected_count": rejected_count,
         "worst": worst,
+        "plans": job_plans(connection, job, published) if published else None,
         "fans": [outlook(connection, job, published, one, 200) for one in worst[:_FANS]] if published else [],
     }
 

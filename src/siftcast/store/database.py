@@ -99,6 +99,17 @@ def read_database(url: str | None = None) -> Engine | None:
     return engine if found else None
 
 
+@contextmanager
+def existing_database(url: str | None = None) -> Iterator[Engine]:
+    """The database, for a command that has nothing to do unless a job has run."""
+    if (engine := read_database(url)) is None:
+        raise UsageError(f"no job has run yet in {describe(connect(url))}; run one, or set SIFTCAST_HOME")
+    try:
+        yield engine
+    finally:
+        engine.dispose()
+
+
 def connect(url: str | None = None) -> Engine:
     """An engine that has not yet touched the database."""
     address = locate(url)

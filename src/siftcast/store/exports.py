@@ -25,11 +25,11 @@ def export(
             raise UsageError(f"{job_name} has no {what} yet. See why with `siftcast status`.")
         if what == "features":
             return _features(connection, job)
-        rows = {"forecasts": _forecasts, "totals": _totals, "observations": _observations}[what](connection, job)
+        rows = {"forecasts": latest_forecasts, "totals": _totals, "observations": _observations}[what](connection, job)
         return with_id_columns(rows, id_columns(connection, job.job_id))
 
 
-def _forecasts(connection: Connection, job: JobRow) -> pd.DataFrame:
+def latest_forecasts(connection: Connection, job: JobRow) -> pd.DataFrame:
     forecast = tables.forecast.c
     query = select(*forecast[("series_key", "moment", "step", *tables.FORECAST_VALUES)])
     rows = pd.DataFrame(bulk.fetch(connection, query.filter_by(run_id=job.published_run_id)))

@@ -81,7 +81,7 @@ def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publ
 def _settings(job: Job) -> dict[str, Any]:
     """The part of a job that bears on its forecasts."""
     names = {*Task.model_fields, "search", "drift"} - {"study"}
-    return job.model_dump(mode="json", include=names, exclude_defaults=True)
+    return job.model_dump(mode="json", include=names, exclude_defaults=True, by_alias=True)
 
 
 def _write_signals(connection: Connection, run_id: int, verdict: Verdict) -> None:
