@@ -1,5 +1,6 @@
 """siftcast run"""
 
+import os
 from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,8 @@ from siftcast.cli.log import show_our_log_alone
 from siftcast.cli.terminal import note, progress, say
 
 if TYPE_CHECKING:
+    from siftcast.core.spec.job import Job
+    from siftcast.store.database import Database
     from siftcast.store.runs import Outcome
 
 
@@ -24,16 +27,32 @@ def run(job_file: Path, /, *, as_of: str | None = None, search: bool = False) ->
     search
         Choose variables and models again, even if nothing calls for it.
     """
-    from siftcast.flows.faults import recording_faults
-    from siftcast.flows.settings import configure_prefect
+    from siftcast.flows.alerting import run_and_alert
+    from siftcast.flows.idle import is_idle
     from siftcast.monitor.status import job_status
     from siftcast.sources.jobfile import load_job
     from siftcast.sources.settings import read_as_of
     from siftcast.store.database import connect, describe
+    from siftcast.tasks.step import Host
 
     # Mistakes are caught before the seconds that Prefect takes to start.
     job, database, time = load_job(job_file), connect(), read_as_of(as_of)
     show_our_log_alone(progress)
+    if not search and not os.environ.get("PREFECT_API_URL") and is_idle(job, database):
+        outcome = run_and_alert(job, database, time, False, Host(progress))  # not worth starting a Prefect server for
+    else:
+        outcome = _run_as_flow(job_file, job, database, time, search)
+    say(_summary(job.name, outcome, describe(database)))
+    status = job_status(database, job.name)
+    for problem in status.problems:
+        if problem.kind == "expired":
+            note(f"{status.headline} {problem.message} {problem.action}")
+
+
+def _run_as_flow(job_file: Path, job: Job, database: Database, time: datetime | None, search: bool) -> Outcome:
+    from siftcast.flows.faults import recording_faults
+    from siftcast.flows.settings import configure_prefect
+
     with ExitStack() as running:
         with recording_faults(job, database, time):
             configure_prefect()
@@ -47,16 +66,11 @@ def run(job_file: Path, /, *, as_of: str | None = None, search: bool = False) ->
             running.enter_context(prefect_api())
         started = datetime.now(UTC)
         try:
-            outcome = forecast_cycle(str(job_file.absolute()), as_of, search)
+            return forecast_cycle(str(job_file.absolute()), time.isoformat() if time else None, search)
         except (RuntimeError, HTTPError) as error:  # how Prefect's client fails
             recorded = has_ended_since(database, job.name, started)
             with nullcontext() if recorded else recording_faults(job, database, time):
                 raise refusal(error) from None
-    say(_summary(job.name, outcome, describe(database)))
-    status = job_status(database, job.name)
-    for problem in status.problems:
-        if problem.kind == "expired":
-            note(f"{status.headline} {problem.message} {problem.action}")
 
 
 def _summary(name: str, outcome: Outcome, place: str) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from siftcast.core.drift.policy import Decision
 from siftcast.core.drift.verdict import Verdict
 from siftcast.core.planning.plan import Plan
-from siftcast.core.spec.job import Job, Task
+from siftcast.core.spec.fingerprint import fingerprint
+from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import DAY, Calendar
 from siftcast.store import bulk, tables
 from siftcast.store.jobs import JobRow, recall, remember, series_of, update_job, upsert
@@ -40,16 +40,20 @@ class Publication:
 
 
 def is_stale(run: Run, requested: bool) -> bool:
-    """Whether the history, the job or its recipe changed since it last published, or a search can be granted."""
-    with run.reading() as (connection, job):
-        recipe_id = connection.scalar(select(tables.run.c.recipe_id).filter_by(run_id=job.published_run_id))
-        return bool(
-            recipe_id is None
-            or job.data_run_id > job.published_run_id
-            or recipe_id != job.recipe_id
-            or recall(connection, job.job_id, "settings") != _settings(run.job)
-            or (requested and not job.pinned_run_id)
-        )
+    """Whether the published forecasts are outdated, or a search that is ``requested`` can be granted."""
+    with run.reading() as (connection, row):
+        return is_outdated(connection, row, run.job) or (requested and not row.pinned_run_id)
+
+
+def is_outdated(connection: Connection, row: JobRow, job: Job) -> bool:
+    """Whether the history, the job or its recipe changed since it last published."""
+    recipe_id = connection.scalar(select(tables.run.c.recipe_id).filter_by(run_id=row.published_run_id))
+    return bool(
+        recipe_id is None
+        or row.data_run_id > row.published_run_id
+        or recipe_id != row.recipe_id
+        or recall(connection, row.job_id, "settings") != fingerprint(job, "forecasts")
+    )
 
 
 def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publication: Publication) -> None:
@@ -62,7 +66,7 @@ def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publ
         if isinstance(searched, SearchOutcome):
             remember(connection, job.job_id, "ledger", searched.search_history.model_dump(mode="json"))
         upsert(connection, tables.memo, [{"job_id": job.job_id, "name": "drift", "data": review.memory}])
-        remember(connection, job.job_id, "settings", _settings(run.job))
+        remember(connection, job.job_id, "settings", fingerprint(run.job, "forecasts"))
         if review.verdict:
             _write_signals(connection, run.run_id, review.verdict)
         _write_states(connection, job, publication.states)
@@ -76,12 +80,6 @@ def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publ
             _remove_old_forecasts(connection, job.name, timedelta(days=run.job.keep_forecasts_days))
         drift = bool(review.verdict and review.verdict.drifted)
         run.end(connection, "published", recipe_id=recipe_id, search_reason=review.decision.reason, drift=drift, **span)
-
-
-def _settings(job: Job) -> dict[str, Any]:
-    """The part of a job that bears on its forecasts."""
-    names = {*Task.model_fields, "search", "drift"} - {"study"}
-    return job.model_dump(mode="json", include=names, exclude_defaults=True, by_alias=True)
 
 
 def _write_signals(connection: Connection, run_id: int, verdict: Verdict) -> None:

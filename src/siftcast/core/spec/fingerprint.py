@@ -29,7 +29,7 @@ def fingerprint(job: Job, scope: Scope, events_until: str | None = None) -> dict
     Defaults are left out, so that a release with a new setting changes nothing. The history's are compared by name.
     A recipe depends on events only up to the date of its search, ``events_until``, which its fingerprint records.
     """
-    settings = job.model_dump(mode="json", include=_SETTINGS[scope], exclude_defaults=scope != "history")
+    settings = job.model_dump(mode="json", include=_SETTINGS[scope], exclude_defaults=scope != "history", by_alias=True)
     if scope == "reading":  # a source with default formats is as good as none
         settings = {name: value for name, value in settings.items() if value}
     if scope == "recipe":
