@@ -8,11 +8,12 @@ from siftcast.core.spec.job import Job
 from siftcast.flows.cycle import run_cycle
 from siftcast.monitor.alerts import send_alerts, send_fault
 from siftcast.store.database import Database
-from siftcast.store.runs import Outcome, has_ended_since
+from siftcast.store.runs import Outcome, has_ended_since, refuse_future
 from siftcast.tasks.step import Host
 
 
 def run_and_alert(job: Job, database: Database, as_of: datetime | None, search: bool, host: Host) -> Outcome:
+    refuse_future(as_of)
     started = datetime.now(UTC)
     try:
         outcome = run_cycle(job, database, as_of, search, host=host)

@@ -33,10 +33,12 @@ def run(job_file: Path, /, *, as_of: str | None = None, search: bool = False) ->
     from siftcast.sources.jobfile import load_job
     from siftcast.sources.settings import read_as_of
     from siftcast.store.database import connect, describe
+    from siftcast.store.runs import refuse_future
     from siftcast.tasks.step import Host
 
     # Mistakes are caught before the seconds that Prefect takes to start.
     job, database, time = load_job(job_file), connect(), read_as_of(as_of)
+    refuse_future(time)
     show_our_log_alone(progress)
     if not search and not os.environ.get("PREFECT_API_URL") and is_idle(job, database):
         outcome = run_and_alert(job, database, time, False, Host(progress))  # not worth starting a Prefect server for
