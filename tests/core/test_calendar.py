@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from siftcast.core.data.intake.findings import Context
+from siftcast.core.data.intake.timeline import settle_grid, settle_opening
 from siftcast.core.data.table import times_after
 from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import Calendar
-from siftcast.core.time.timeline import settle_grid, settle_opening
 
 ALIASES = ["min", "5min", "90min", "h", "6h", "D", "2D", "B", "bh", "W-WED", "2W", "28D", "MS", "ME", "2MS"]
 ALIASES += ["QS", "QE", "QS-FEB", "6ME", "YS", "YE-JUN", "2YS"]

@@ -11,12 +11,12 @@ from siftcast.core.data.intake.findings import Context, Finding, Memory, Validat
 from siftcast.core.data.intake.inputs import examine_inputs
 from siftcast.core.data.intake.observations import observe, select
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
+from siftcast.core.data.intake.timeline import settle_grid, settle_opening
 from siftcast.core.data.intake.visible import Visible, visible_rows
 from siftcast.core.errors import DataRejected
 from siftcast.core.limits import MAX_ROWS, MAX_SERIES, check_limit
 from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import Calendar
-from siftcast.core.time.timeline import settle_grid, settle_opening
 from siftcast.core.time.zones import Clock, zone_of
 from siftcast.quality import checks
 from siftcast.quality.expectations import Evaluator, Pandas, great_expectations
