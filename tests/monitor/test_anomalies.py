@@ -41,6 +41,16 @@ def test_a_wild_actual_is_recorded_shown_and_told_once(open_shop, database_url, 
     assert shop.sql(FOUND) == [(3, "north", 190)] and alerted(shop) == []
 
 
+def test_ordinary_actuals_are_no_anomalies_for_a_forecast_that_followed_one(open_shop):
+    shop = open_shop(models=["seasonal_naive"], horizon=8, search="never")
+    shop.cycle(5)
+    shop.rows.loc[shop.days, "units"] = 190
+    shop.cycle()
+    shop.cycle(6)
+    shop.cycle()  # the same weekday
+    assert shop.sql(FOUND) == [(2, "north", 190)]
+
+
 @pytest.mark.parametrize("series", [1, 300, 10_000])
 @pytest.mark.parametrize("errors", [stats.norm(), stats.t(4), stats.laplace()], ids=["normal", "t4", "laplace"])
 def test_a_cycle_rarely_passes_the_alert_limit_by_chance(series, errors):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
 from siftcast.core.arrays import Floats
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift import anomalies as rule
-from siftcast.store import tables
+from siftcast.store import bulk, tables
 from siftcast.store.jobs import JobRow, recall, remember, upsert
 
 _MEMO = "anomalies"
@@ -32,7 +32,7 @@ def record_anomalies(
     query = select(table).filter_by(job_id=job.job_id).where(table.c.moment.between(moments[0], moments[-1]))
     judged = set(moments)
     earlier = {(row.moment, row.series_key): row for row in connection.execute(query) if row.moment in judged}
-    found = _judge(connection, job, run_id, panel, rows) if len(rows) else []
+    found = _judge(connection, job, run_id, panel, rows.reset_index(drop=True)) if len(rows) else []
     for row in found:
         before = earlier.pop((row["moment"], row["series_key"]), None)
         if before and before.actual == row["actual"]:  # it is no news, and keeps its first record
@@ -49,26 +49,49 @@ def _judge(
     series, columns = rows["series"].to_numpy(), rows["period"].to_numpy() - panel.start
     first = max(panel.width - rule.HISTORY, 0)
     history, inside = panel.y[:, first:].copy(), (columns >= first) & (columns < panel.width)
-    usable = ~inside
-    usable[inside] = ~np.isnan(history[series[inside], columns[inside] - first])  # the job may ignore a value
     history[series[inside], columns[inside] - first] = np.nan  # an anomaly must not pass for a usual size
-    rows = rows[usable]
+    sizes, limit = rule.value_sizes(history), rule.anomaly_limit(panel.size)
 
-    quantiles, sizes = rows[["q10", "q50", "q90"]].to_numpy().T, rule.value_sizes(history)[:, series[usable]]
-    found = rule.deviations(rows["actual"].to_numpy(), quantiles, sizes, rule.anomaly_limit(panel.size))
+    def deviations(rows: pd.DataFrame) -> rule.Deviations:
+        quantiles = rows[["q10", "q50", "q90"]].to_numpy().T
+        return rule.deviations(rows["actual"].to_numpy(), quantiles, sizes[:, rows["series"]], limit)
+
+    found = deviations(rows)
     memory = recall(connection, job.job_id, _MEMO) or {"counts": [0] * (len(rule.BINS) - 1), "moment": None}
     counts = np.array(memory["counts"], float)
-    if len(rows) and (memory["moment"] is None or rows["moment"].max() > memory["moment"]):
+    if memory["moment"] is None or rows["moment"].max() > memory["moment"]:  # each time is counted once
         counts = rule.count_scores(counts, found.informative)
         remember(connection, job.job_id, _MEMO, {"counts": counts.tolist(), "moment": int(rows["moment"].max())})
 
-    rows = rows.assign(score=found.score, low=found.low, high=found.high)
-    outside = rows[(rows["actual"] < rows["low"]) | (rows["actual"] > rows["high"])]
+    outside = rows.assign(score=found.score, low=found.low, high=found.high)[np.abs(found.score) > limit]
     if outside.empty:
         return []
-    # A series that stays far out, or whose forecast followed the last anomaly, has been told of already.
+    # A forecast may have followed an earlier anomaly. An actual that fits the forecast from before that is ordinary.
+    unswayed = (
+        outside[["moment", "series_key", "series", "actual"]]
+        .reset_index()
+        .merge(_before_anomalies(connection, job, outside))
+    )
+    outside = outside.drop(unswayed["index"][np.abs(deviations(unswayed).score) <= limit])
+    # A series that stays far out has been told of already.
     last_told = select(tables.anomaly.c.series_key).filter_by(job_id=job.job_id, run_id=job.published_run_id)
     alert = outside["score"].abs() > rule.alert_limit(counts, len(rows))
     alert &= ~outside["series_key"].isin(connection.scalars(last_told).all())
     outside = outside.assign(job_id=job.job_id, forecast_run_id=outside["run_id"], run_id=run_id, alert=alert)
     return outside[tables.anomaly.columns.keys()].to_dict("records")  # type: ignore[return-value]
+
+
+def _before_anomalies(connection: Connection, job: JobRow, outside: pd.DataFrame) -> pd.DataFrame:
+    """For the times of ``outside``, the forecasts of the runs that the series' earlier anomalies were judged by."""
+    anomaly, forecast, run = tables.anomaly.c, tables.forecast.c, tables.run.c
+    moments = outside["moment"].unique().tolist()
+    covering = select(func.min(run.run_id)).filter_by(job_id=job.job_id).where(run.last_moment >= min(moments))
+    query = select(*forecast["moment", "series_key", "q10", "q50", "q90"]).where(
+        anomaly.job_id == job.job_id,
+        anomaly.run_id > covering.scalar_subquery(),
+        forecast.run_id == anomaly.forecast_run_id,
+        forecast.moment.in_(moments),
+        forecast.moment > anomaly.moment,
+        forecast.series_key == anomaly.series_key,
+    )
+    return pd.DataFrame(bulk.fetch(connection, query)).astype({"moment": np.int64, "series_key": np.int64})
