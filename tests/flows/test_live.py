@@ -63,7 +63,7 @@ def history(tmp_path_factory):
         url = f"http://127.0.0.1:{server.server_port}/sales.csv?token=${{TOKEN}}"
         (folder / "job.yaml").write_text(yaml.safe_dump(SETTINGS | {"source": {"url": url}, "horizon": 20}))
         env = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "SIFTCAST"))}
-        env |= {"SIFTCAST_HOME": str(folder / "home"), "TOKEN": TOKEN}
+        env |= {"SIFTCAST_HOME": str(folder / "home"), "HOME": str(folder), "TOKEN": TOKEN}
         done = subprocess.run([sys.executable, "-c", DRIVER], cwd=folder, env=env, capture_output=True, text=True)
         server.shutdown()
     assert done.returncode == 0, done.stderr

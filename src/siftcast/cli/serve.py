@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from siftcast.cli.log import show_our_log_alone
 from siftcast.cli.terminal import note, say
-from siftcast.core.errors import UsageError
+from siftcast.core.errors import SiftcastError, UsageError
 
 if TYPE_CHECKING:
     from siftcast.core.spec.job import Job
@@ -30,8 +30,10 @@ def serve(*job_files: Path, host: str = "127.0.0.1", port: int = 8050, prefect_p
     prefect_port
         The port of the Prefect server that is started on loopback, unless PREFECT_API_URL names one.
     """
+    from siftcast.flows.faults import record_fault
     from siftcast.flows.settings import configure_prefect
     from siftcast.monitor.server import serving
+    from siftcast.monitor.status import all_statuses
     from siftcast.store.database import describe, open_database, writing
     from siftcast.store.jobs import register
 
@@ -39,16 +41,24 @@ def serve(*job_files: Path, host: str = "127.0.0.1", port: int = 8050, prefect_p
     for stop in (signal.SIGINT, signal.SIGTERM):  # until Prefect's runner takes them over
         signal.signal(stop, lambda *_: sys.exit(0))
     show_our_log_alone(_dated)
-    configure_prefect()
     database = open_database()
     with ExitStack() as running:
         dashboard = running.enter_context(serving(database, list(jobs.values()), host, port))
         note("Starting Prefect")
-        from siftcast.flows.embedded import check_api, prefect_api, ui_url
-        from siftcast.flows.serve import serve_jobs
+        try:
+            configure_prefect()
+            from siftcast.flows.embedded import check_api, prefect_api, ui_url
+            from siftcast.flows.serve import serve_jobs
 
-        running.enter_context(prefect_api(prefect_port))
-        check_api()
+            running.enter_context(prefect_api(prefect_port))
+            check_api()
+        except SiftcastError as error:
+            # No watch will be left to notice. A supervisor starts us again and again, so each job is told once.
+            unaware = {one.job.name for one in all_statuses(database) if not (one.running or one.has("failed"))}
+            for job in jobs.values():
+                if job.name in unaware and not isinstance(error, UsageError):
+                    record_fault(job, database, error)
+            raise
         with writing(database) as connection:
             for job in jobs.values():
                 register(connection, job)
