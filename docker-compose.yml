@@ -47,6 +47,8 @@ services:
       PREFECT_SERVER_API_AUTH_STRING: admin:${SIFTCAST_PASSWORD:?choose one, and put it in .env}
       PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: ""
       PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
+      PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED: events,flow_runs
+      PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD: "604800"  # seconds in 7 days
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /var/lib/siftcast/prefect/ui

@@ -12,7 +12,7 @@ BY_PAGE = {
     "drift": ["drift changes", "drift steady", "drift modes", "drift scale"],
     "sources": ["ingest", "ingest --sql 10000 730", "ingest --sql 100000 365"],
     "checks": ["validation", "feeds"],
-    "monitoring": ["pages"],
+    "monitoring": ["anomalies", "pages"],
     "operations": ["faults"],
     "scale": ["fleet baseline", "fleet steady", "fleet growth", "fleet dask", "commands"],
 }

@@ -59,8 +59,9 @@ def test_a_frozen_feed_is_told_once(open_shop, webhook, alerted):
     shop.cycle(14)
     (message,) = alerted(shop)
     assert message["title"] == "sales: data needs a look" and "frozen" in message["message"]
+    began = job_status(shop.engine, "sales").last.started_at
     shop.cycle()
-    assert alerted(shop) == []
+    assert alerted(shop) == [] and job_status(shop.engine, "sales").problems[0].since == began
 
 
 def test_serving_notices_staleness_and_groups_it_with_other_trouble(open_shop, webhook, alerted, monkeypatch):

@@ -30,5 +30,5 @@ class Shop(Store):
         return self.column("select status from siftcast_runs order by run_id")
 
     def is_forecast_from_its_last_day(self):
-        first = self.sql("select * from siftcast_latest")["time"].min()
+        first = self.sql(f"select * from siftcast_latest where job = '{self.job.name}'")["time"].min()
         return (first - self.rows["date"].max()).days == 1

@@ -13,6 +13,7 @@ import pytest
 from sqlalchemy import update
 
 from siftcast.cli.app import call
+from siftcast.monitor.status import job_status
 from siftcast.store import tables
 from siftcast.store.database import writing
 from tests.processes import Process, environment, finished, free_port
@@ -23,11 +24,15 @@ QUICK = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "PREFECT_CLIENT_MAX_RETRIES": "2"
 
 
 def test_with_no_set_up_scheduled_runs_publish_new_rows_and_nothing_leaves_the_machine(tmp_path):
+    monthly = Shop(tmp_path, name="monthly", schedule="0 5 LW * *")  # cron that Prefect cannot read
+    monthly.run(monthly.rows)
+    monthly.file.rename(tmp_path / "monthly.yaml")
     shop = Shop(tmp_path, schedule="10s")
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         way_out = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{proxy.getsockname()[1]}")
         env = environment(**QUICK, **way_out, no_proxy="", NO_PROXY="")
-        with Process([*SERVE, "--prefect-port", 0], tmp_path, env) as serve, httpx.Client(trust_env=False) as web:
+        command = ["siftcast", "serve", "job.yaml", "monthly.yaml", "--port", 0, "--prefect-port", 0]
+        with Process(command, tmp_path, env) as serve, httpx.Client(trust_env=False) as web:
             serve.says("sales: published")
             shop.grow()
             serve.says("sales: published", times=2)
@@ -38,6 +43,8 @@ def test_with_no_set_up_scheduled_runs_publish_new_rows_and_nothing_leaves_the_m
             assert "<title>Prefect" in web.get(ui, headers={"Accept": "text/html"}, follow_redirects=True).text
             runs = web.post(f"{ui}/api/flow_runs/filter", json={}).json()
             assert any(run["auto_scheduled"] and run["state_name"] == "Completed" for run in runs)
+            (planned,) = [run for run in runs if run["parameters"]["job_file"].endswith("monthly.yaml")]
+            assert datetime.fromisoformat(planned["expected_start_time"]) == job_status(shop.database, "monthly").due
 
             # A page from elsewhere, open in the operator's browser, gets nothing from Prefect's API.
             assert web.get(f"{ui}/api/health", headers={"Host": "shop.example"}).status_code == 400

@@ -97,7 +97,7 @@ class Status:
             return "Do not use the forecasts: they have expired."
         if self.tone == "bad":
             made, last = self.when(self.published.as_of), Clock.of_data(self.job).text(self.published.last_moment)
-            return f"The forecasts are not being renewed. Those as of {made} still stand, and can be used up to {last}."
+            return f"The forecasts as of {made} still stand and can be used up to {last}, but are not being renewed."
         return "The forecasts can be used, but need a look." if self.problems else "The forecasts can be used."
 
     def has(self, kind: str) -> bool:
@@ -188,7 +188,7 @@ def judge(connection: Connection, job: Record, now: datetime | None = None) -> S
         *_expiry(job, published, newest, now),
         *_lateness(job, due, now, now - started if running else None),
         *_drift(connection, published),
-        *_data(unmet),
+        *_data(connection, job, unmet),
         *_lesser(search, series, recall(connection, job.job_id, ALERTS_MEMO) or []),
     )
     run_id = published.run_id if published else 0
@@ -286,9 +286,9 @@ def _drift(connection: Connection, published: Record | None) -> Iterator[Problem
         yield Problem("drift", " ".join(["Drift.", *fired[:1], *sequel]), since=published.finished_at)
 
 
-def _data(unmet: Sequence[Record]) -> Iterator[Problem]:
+def _data(connection: Connection, job: Record, unmet: Sequence[Record]) -> Iterator[Problem]:
     for check, message in {row.name: row.message for row in unmet if row.alert}.items():
-        yield Problem("data", sentence(message), check)
+        yield Problem("data", sentence(message), check, reports.failing_since(connection, job.job_id, check))
 
 
 def _lesser(search: Record | None, series: dict[str, int], deliveries: list[dict[str, Any]]) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """What monitoring reads about jobs, their runs and their recipes. Nothing here imports numpy."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Engine, Row, Select, Table, func, select, union_all
@@ -73,6 +74,14 @@ def findings(connection: Connection, job_id: int, run_id: int | None = None) -> 
     wanted = _newest(finding, job_id) if run_id is None else run_id
     query = select(finding, run.c.as_of).join_from(finding, run).where(finding.c.run_id == wanted)
     return connection.execute(query.order_by(finding.c.position)).all()
+
+
+def failing_since(connection: Connection, job_id: int, check: str) -> datetime | None:
+    """When the first run began that a check has failed in without passing since."""
+    checked = select(run).join(finding).where(run.c.job_id == job_id, finding.c.name == check)
+    passed = connection.execute(checked.where(finding.c.passed).order_by(run.c.run_id.desc()).limit(1)).first()
+    failed = checked.where(run.c.run_id > (passed.run_id if passed else 0))
+    return connection.scalar(failed.with_only_columns(run.c.started_at).order_by(run.c.run_id).limit(1))
 
 
 def rejections(connection: Connection, job_id: int, limit: int) -> tuple[int, Sequence[Record]]:
