@@ -39,7 +39,11 @@ def holds(folder: Path) -> list[int]:
             print(f"{folder.name}: {rejection}")
             held, lost = held + 1, lost + rows["series"].nunique()
             continue
-        found = [one for one in prepared.validation.findings if not one.passed and one.check.startswith(("unit_change", "frozen("))]
+        found = [
+            one
+            for one in prepared.validation.findings
+            if not one.passed and one.check.startswith(("unit_change", "frozen("))
+        ]
         for finding in found:
             print(f"{folder.name}: {finding.message}")
         held += bool(found)

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import data_folder, markdown
-from benchmarks.planted import planted, recovery
+from benchmarks.planted import by_lasso, planted, recovery
 from siftcast.api import prepare
 from siftcast.api_reduce import planned
 from siftcast.core.data.panel import Panel
-from siftcast.core.engine.forecast import forecast
-from siftcast.core.engine.search import search
-from siftcast.core.reduction.l1 import select_l1
-from siftcast.core.reduction.result import StudyResult
-from siftcast.core.reduction.selector import BackwardElimination
+from siftcast.core.ensemble.forecast import forecast
+from siftcast.core.search import search
+from siftcast.core.selection.selector import BackwardElimination
+from siftcast.core.selection.study.result import StudyResult
 from siftcast.core.spec.job import Job, Task
 from siftcast.core.spec.study import Study
 from siftcast.sources.jobfile import load_job
@@ -102,7 +101,7 @@ def steps() -> str:
 
 def planted_variables() -> str:
     cases = [planted(seed) for seed in range(20)]
-    kept = {"l1": [select_l1(x[:450], y[:450], x[450:], y[450:]).kept for x, y in cases]}
+    kept = {"l1": [by_lasso(x, y) for x, y in cases]}
     kept |= {name: [BackwardElimination(name).fit(x, y).support_ for x, y in cases] for name in ESTIMATORS}
     rows = [(name, *(f"{share:.1%}" for share in recovery(np.array(masks)))) for name, masks in kept.items()]
     return markdown(["method", "true variables kept", "noise dropped", "groups of copies kept whole"], rows)

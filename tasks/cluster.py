@@ -14,8 +14,8 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from siftcast.core.engine.parallel import Mapper, cores
 from siftcast.core.errors import PassingFault, UsageError
+from siftcast.core.parallel import Mapper, cores
 
 NO_WORKER_SECONDS = 60.0
 

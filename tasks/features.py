@@ -1,7 +1,7 @@
 """Line up the stored history as the fleet that the recipe's variables are computed from."""
 
 from siftcast.core.data.dataset import Dataset, build_dataset
-from siftcast.core.engine.forecast import history_needed
+from siftcast.core.ensemble.fitted import history_needed
 from siftcast.core.planning.spans import check_totals
 from siftcast.store.intake import load_history
 from siftcast.store.recipes import JobState, load_job_state

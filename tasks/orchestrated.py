@@ -17,8 +17,8 @@ from prefect.tasks import exponential_backoff
 from prefect.utilities.annotations import opaque
 from pydantic import JsonValue
 
-from siftcast.core.engine.parallel import Mapper, local_map
 from siftcast.core.errors import PassingFault
+from siftcast.core.parallel import Mapper, local_map
 from siftcast.core.spec.job import Job
 from siftcast.tasks.step import Host, Rows
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from siftcast.core.data.dataset import Dataset
-from siftcast.core.engine.forecast import forecast
-from siftcast.core.engine.parallel import Mapper
-from siftcast.core.engine.recipe import Recipe
+from siftcast.core.ensemble.forecast import forecast
+from siftcast.core.ensemble.recipe import Recipe
+from siftcast.core.evaluate.live import with_baseline
+from siftcast.core.parallel import Mapper
 from siftcast.core.planning.overrides import Override
 from siftcast.core.planning.plan import make_plan
 from siftcast.core.planning.spans import periods_under_way
-from siftcast.core.scoring import with_baseline
 from siftcast.store.intake import load_history
 from siftcast.store.publishing import Publication
 from siftcast.store.runs import Run

@@ -1,10 +1,9 @@
 """Choose variables and models again, and let the result challenge the incumbent."""
 
+from siftcast.core import search as engine
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift.policy import record_search, should_promote
-from siftcast.core.engine import search as engine
-from siftcast.core.engine.backtest import compare
-from siftcast.core.engine.parallel import Mapper
+from siftcast.core.parallel import Mapper
 from siftcast.store.publishing import Review
 from siftcast.store.recipes import JobState, SearchOutcome
 from siftcast.store.runs import Run
@@ -15,11 +14,11 @@ from siftcast.tasks.step import Host, Rows, step
 def search_recipes(
     host: Host, run: Run, job_state: JobState, review: Review, panel: Panel, mapper: Mapper
 ) -> SearchOutcome:
-    decision, incumbent, scores = review.decision, job_state.recipe, None
+    decision, incumbent, comparison = review.decision, job_state.recipe, None
     found = engine.search(panel, run.job, since=decision.since, mapper=mapper, progress=host.log)
     if incumbent and decision.contested:
-        scores = compare(panel, [incumbent, found.recipe], since=decision.since, mapper=mapper)
-    promotion = should_promote(decision, incumbent, found.recipe, scores, run.job.drift)
+        comparison = found.against(incumbent, mapper)
+    promotion = should_promote(decision, incumbent, found.recipe, comparison, run.job.drift)
 
     host.log(promotion.sentence)
     host.show("Leaderboard", promotion.sentence, [score.model_dump(mode="json") for score in found.leaderboard])

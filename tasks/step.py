@@ -11,7 +11,7 @@ from typing import Concatenate
 
 from pydantic import JsonValue
 
-from siftcast.core.engine.parallel import Mapper, local_map
+from siftcast.core.parallel import Mapper, local_map
 
 Rows = list[dict[str, JsonValue]]
 

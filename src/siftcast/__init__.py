@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from siftcast.api import forecast, totals
     from siftcast.api_reduce import reduce
-    from siftcast.core.reduction.selector import BackwardElimination
+    from siftcast.core.selection.selector import BackwardElimination
 
 __all__ = ["BackwardElimination", "forecast", "reduce", "totals"]
 
 # Loaded on first use: every command imports this package, and most need none of them.
 _MODULES = {
-    "BackwardElimination": "siftcast.core.reduction.selector",
+    "BackwardElimination": "siftcast.core.selection.selector",
     "forecast": "siftcast.api",
     "reduce": "siftcast.api_reduce",
     "totals": "siftcast.api",

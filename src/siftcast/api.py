@@ -13,13 +13,13 @@ from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Context, Validation
 from siftcast.core.data.intake.pull import Pull
 from siftcast.core.data.keys import keys_of, with_id_columns
-from siftcast.core.engine.forecast import forecast as retrain_and_predict
-from siftcast.core.engine.recipe import Recipe, Score
-from siftcast.core.engine.search import search
+from siftcast.core.ensemble.forecast import forecast as retrain_and_predict
+from siftcast.core.ensemble.recipe import Recipe, Score
 from siftcast.core.errors import DataRejected, UsageError
 from siftcast.core.planning.overrides import Override
 from siftcast.core.planning.plan import make_plan
 from siftcast.core.planning.spans import check_totals
+from siftcast.core.search import search
 from siftcast.core.spec.job import Task
 from siftcast.quality.validate import validate
 from siftcast.sources.events import with_events

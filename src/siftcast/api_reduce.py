@@ -10,9 +10,9 @@ import pandas as pd
 from siftcast.api import Names, prepare
 from siftcast.core.data.panel import Panel
 from siftcast.core.errors import UsageError
-from siftcast.core.estimators import Regressor
-from siftcast.core.reduction.result import StudyResult
-from siftcast.core.reduction.study import run_study
+from siftcast.core.models.estimators import Regressor
+from siftcast.core.selection.study.result import StudyResult
+from siftcast.core.selection.study.run import run_study
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.modelling import Model
 from siftcast.core.spec.study import Study

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from siftcast.core.engine import search
+from siftcast.core import search
 from siftcast.core.errors import UsageError
 from siftcast.flows.cycle import run_cycle
 from siftcast.sources.jobfile import load_job
@@ -58,7 +58,7 @@ def test_what_comes_after_as_of_changes_neither_forecasts_nor_features(store, la
 
 
 def test_a_routine_cycle_reads_a_window_and_forecasts_as_from_the_whole_history(store, monkeypatch):
-    monkeypatch.setattr("siftcast.core.engine.forecast.HISTORY_CELLS", 1)
+    monkeypatch.setattr("siftcast.core.ensemble.fitted.HISTORY_CELLS", 1)
     rows, widths = sales(3000), []
     store.run(rows, day(3000), host=Host(widths.append))
     store.settings["max"] = 1e6  # news, but no search

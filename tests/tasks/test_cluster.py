@@ -17,7 +17,7 @@ def drive(folder):
     import psutil
     from distributed import LocalCluster
 
-    from siftcast.core.engine import forecast
+    from siftcast.core.ensemble import forecast
     from siftcast.core.errors import PassingFault
     from siftcast.tasks import cluster
     from siftcast.tasks.step import Host

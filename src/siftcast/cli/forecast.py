@@ -119,8 +119,8 @@ def _summary(prepared: Prepared, result: Result, out: Path | None) -> str:
 
 
 def _backtest(result: Result) -> str:
-    if not (promise := result.recipe.promise):
+    if not (expected := result.recipe.expected):
         return "none: the history is too short, so the intervals are rough"
     naive = next((score for score in result.leaderboard if score.model == "seasonal_naive"), None)
     against = f" (seasonal naive {number(naive.mase)})" if naive else ""
-    return f"MASE {number(promise.mase)}{against}; the 80% interval held {promise.coverage:.0%} of the actuals"
+    return f"MASE {number(expected.mase)}{against}; the 80% interval held {expected.coverage:.0%} of the actuals"

@@ -11,7 +11,7 @@ from siftcast.core.errors import UsageError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from siftcast.core.reduction.result import StudyResult
+    from siftcast.core.selection.study.result import StudyResult
 
 _SHOWN_DROPPED = 10
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from statsmodels.tsa.seasonal import seasonal_decompose
+from statsmodels.tsa.stattools import acf, levinson_durbin
 
 from siftcast.core.arrays import Floats
 from siftcast.core.data.panel import Panel
-from siftcast.core.reduction.diagnostics import acf, decompose, pacf
-from siftcast.core.reduction.result import StudyResult
-from siftcast.core.reduction.study import FULL_SET
+from siftcast.core.selection.study.result import StudyResult
+from siftcast.core.selection.study.run import FULL_SET
 from siftcast.monitor.charts import BLUE, GREY, INK, PALETTE, Figure, Trace, bars, figure, line
 from siftcast.monitor.pages import standalone
 
@@ -25,7 +26,9 @@ def study_page(job: str, result: StudyResult, panel: Panel) -> str:
     forecasts = result.forecasts[result.forecasts["series"] == panel.ids[shown]]
     colours = {FULL_SET: GREY} | {name: PALETTE[i % (len(PALETTE) - 1)] for i, name in enumerate(result.settings)}
 
-    correlations = acf(history.to_numpy(), min(_MAX_LAGS, len(history) // 3))
+    lags = min(_MAX_LAGS, len(history) // 3)
+    varies = history.nunique() > 1
+    correlations = acf(history, nlags=lags, missing="conservative") if varies else np.eye(1, lags + 1)[0]
     season = max((season for season in panel.calendar.seasons[:2] if 2 * season <= len(history)), default=None)
     return standalone(
         "study.html",
@@ -38,8 +41,8 @@ def study_page(job: str, result: StudyResult, panel: Panel) -> str:
         season=season,
         curves=_curves(result.curves, colours),
         tests={testing: _tested(rows, colours, result.chosen) for testing, rows in forecasts.groupby("testing")},
-        acf=_correlogram(correlations, int(history.count())),
-        pacf=_correlogram(pacf(correlations), int(history.count())),
+        acf=_correlogram(correlations[1:], int(history.count())),
+        pacf=_correlogram(levinson_durbin(correlations, lags, isacov=True)[2][1:], int(history.count())),
         parts=_parts(history, season),
     )
 
@@ -83,7 +86,12 @@ def _correlogram(correlations: Floats, count: int) -> Figure:
 def _parts(history: pd.Series[float], season: int | None) -> list[Figure]:
     parts = {"observed": history.to_numpy()}
     if season:
-        parts |= zip(("trend", "season", "residual"), decompose(history.to_numpy(), season), strict=True)
+        found = seasonal_decompose(history.interpolate().to_numpy(), period=season)
+        parts |= {
+            "trend": found.trend,
+            "season": found.seasonal,
+            "residual": np.where(history.isna(), np.nan, found.resid),
+        }
     across = {"range": [history.index[0], history.index[-1]]}
     return [
         figure(

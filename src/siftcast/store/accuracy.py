@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Engine, Table, and_, delete, func, or_, selec
 from siftcast.core.arrays import Floats, Ints
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift.signals import Published
-from siftcast.core.scoring import error_terms
+from siftcast.core.evaluate.live import error_terms
 from siftcast.core.spec.job import Task
 from siftcast.store import bulk, tables
 from siftcast.store.anomalies import newest_forecasts, record_anomalies

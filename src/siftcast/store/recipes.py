@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, insert, select
 
 from siftcast.core.drift.policy import Promotion, SearchHistory
-from siftcast.core.engine.recipe import Recipe, Score
+from siftcast.core.ensemble.recipe import Recipe, Score
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.modelling import Modelling
 from siftcast.core.time.calendar import Calendar
@@ -79,7 +79,7 @@ def save_search(connection: Connection, job: JobRow, run: Run, searched: SearchO
 
 def _save_recipe(connection: Connection, run_id: int, recipe: Recipe, modelling: dict[str, Any]) -> int:
     body = recipe.model_dump(mode="json")
-    row = {"run_id": run_id, "model": recipe.label, "promise": body["promise"], "modelling": modelling, "body": body}
+    row = {"run_id": run_id, "model": recipe.label, "promise": body["expected"], "modelling": modelling, "body": body}
     recipe_id: int = connection.execute(insert(tables.recipe).returning(tables.recipe.c.recipe_id), row).scalar_one()
     if rows := [{"feature": c.variable.name, "kept": c.kept, "importance": c.importance} for c in recipe.candidates]:
         connection.execute(insert(tables.candidate).values(recipe_id=recipe_id), rows)

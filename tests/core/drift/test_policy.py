@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift.policy import Decision, SearchHistory, record_search, should_promote, should_search
 from siftcast.core.drift.signals import Signal, Verdict
-from siftcast.core.engine.recipe import Candidate, Recipe, Score, Variable
+from siftcast.core.ensemble.recipe import Candidate, Recipe, Score
+from siftcast.core.evaluate.comparison import Comparison
+from siftcast.core.features.regressors import Known
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import Calendar
@@ -18,9 +20,9 @@ def score(pinball):
     return Score(model="m", mase=1, rmsse=1, pinball=pinball, coverage=0.8)
 
 
-def recipe(*names, promise=1.0, since=None):
-    candidates = [Candidate(variable=Variable(name=name, kind="lag"), kept=True, importance=1) for name in names]
-    return Recipe.model_construct(candidates=candidates, members=(), promise=promise and score(promise), since=since)
+def recipe(*names, expected=1.0, since=None):
+    candidates = [Candidate(variable=Known(name), kept=True, importance=1) for name in names]
+    return Recipe.model_construct(candidates=candidates, members=(), expected=expected and score(expected), since=since)
 
 
 def job(**settings):
@@ -113,7 +115,8 @@ def test_a_later_search_remembers_the_break_that_the_recipe_allows_for():
 @pytest.mark.parametrize(("loss", "promoted"), [(0.97, True), (0.99, False), (1.0, False), (1.5, False)])
 def test_the_challenger_must_win_by_the_margin(loss, promoted):
     scores = [score(1.0), score(loss)]
-    outcome = should_promote(Decision("drift", ""), recipe("a", "b"), recipe("b", "c"), scores, Drift())
+    comparison = Comparison(*scores, standard_error=0.1)
+    outcome = should_promote(Decision("drift", ""), recipe("a", "b"), recipe("b", "c"), comparison, Drift())
     assert (outcome.promoted, outcome.added, outcome.dropped) == (promoted, ("c",), ("a",))
     assert [outcome.incumbent, outcome.challenger] == scores
 
@@ -123,9 +126,15 @@ def test_the_challenger_must_win_by_the_margin(loss, promoted):
     [
         ("first_run", None, True),
         ("job_changed", recipe(), True),
-        ("age", recipe(promise=None), True),
+        ("age", recipe(expected=None), True),
         ("drift", recipe(), False),
     ],
 )
 def test_without_scores_only_an_unfit_or_untested_incumbent_is_replaced(reason, incumbent, promoted):
     assert should_promote(Decision(reason, ""), incumbent, recipe(), None, Drift()).promoted == promoted
+
+
+@pytest.mark.parametrize(("error", "promoted"), [(0.01, True), (0.1, False), (np.inf, False)])
+def test_without_drift_the_challenger_must_also_win_beyond_chance(error, promoted):
+    comparison = Comparison(score(1.0), score(0.9), error)
+    assert should_promote(Decision("always", ""), recipe(), recipe(), comparison, Drift()).promoted == promoted

@@ -1,16 +1,18 @@
 """Whether to search, and whether to promote what the search found. Each answer comes with its reason."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift.verdict import Verdict
-from siftcast.core.engine.recipe import Recipe, Record, Score
+from siftcast.core.ensemble.recipe import Recipe, Score
+from siftcast.core.evaluate.comparison import Comparison
+from siftcast.core.record import Record
 from siftcast.core.spec.drift import Drift
 from siftcast.core.spec.job import Job
 
 SEARCHES_A_CHANGE = 5
+_CLEAR_WIN = 1.65  # standard errors: one challenger in twenty gets this far by chance
 _UNMISTAKABLE = 2  # times the threshold
 
 Reason = Literal["first_run", "drift", "follow_up", "job_changed", "requested", "age", "always"]
@@ -124,7 +126,7 @@ def _answer_change(verdict: Verdict | None, change: Change | None, now: int, coo
 def record_search(
     search_history: SearchHistory, decision: Decision, verdict: Verdict | None, panel: Panel
 ) -> SearchHistory:
-    """The ledger after a search of ``fleet``, whether or not its result was promoted."""
+    """The record after a search of ``panel``, whether or not its result was promoted."""
     now, change = panel.now, search_history.change if decision.contested else None
     drifted = bool(verdict and verdict.drifted)
     if change and decision.reason == "follow_up":
@@ -138,34 +140,42 @@ def record_search(
 
 
 def should_promote(
-    decision: Decision, incumbent: Recipe | None, challenger: Recipe, scores: Sequence[Score] | None, settings: Drift
+    decision: Decision, incumbent: Recipe | None, challenger: Recipe, comparison: Comparison | None, settings: Drift
 ) -> Promotion:
-    """``scores`` are the incumbent's and the challenger's on the same windows, or none if history is too short.
+    """``comparison`` is none if there are no windows that neither recipe was tuned on.
 
     Pinball loss decides, since it rewards honest intervals as well as a good median.
     """
-    old, new = scores or (None, None)
     if incumbent is None:
         promoted, sentence = True, "Promoted: it is the job's first recipe."
     elif not decision.contested:
         promoted, sentence = True, "Promoted: the old recipe no longer fits the job."
-    elif incumbent.promise is None:
+    elif incumbent.expected is None:
         promoted, sentence = True, "Promoted: the old recipe was chosen on too little history for a backtest."
-    elif old is None or new is None:
-        promoted, sentence = False, "Not promoted: there is too little recent history to compare the two recipes."
-    else:
-        promoted = new.pinball < old.pinball * (1 - settings.margin)
-        losses = f"pinball loss {new.pinball:.3g} against the incumbent's {old.pinball:.3g}"
-        sentence = (
-            f"Promoted: {losses}." if promoted else f"Not promoted: {losses}; it must win by {settings.margin:.1%}."
+    elif comparison is None:
+        promoted, sentence = (
+            False,
+            "Not promoted: there is too little history since the last promotion to compare the two.",
         )
+    else:
+        old, new = comparison.incumbent.pinball, comparison.challenger.pinball
+        losses = f"pinball loss {new:.3g} against the incumbent's {old:.3g}"
+        # Drift is evidence of its own that the incumbent has stopped fitting.
+        chance = 0 if decision.reason in ("drift", "follow_up") else _CLEAR_WIN * comparison.standard_error
+        promoted = new < old * (1 - settings.margin) - chance
+        rule = (
+            "chance could explain that"
+            if new < old * (1 - settings.margin)
+            else f"it must win by {settings.margin:.1%}"
+        )
+        sentence = f"Promoted: {losses}." if promoted else f"Not promoted: {losses}; {rule}."
     before = [variable.name for variable in incumbent.variables] if incumbent else []
     after = [variable.name for variable in challenger.variables]
     return Promotion(
         promoted=promoted,
         sentence=sentence,
-        incumbent=old,
-        challenger=new,
+        incumbent=comparison.incumbent if comparison else None,
+        challenger=comparison.challenger if comparison else None,
         added=tuple(name for name in after if name not in before),
         dropped=tuple(name for name in before if name not in after),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from siftcast.core.engine.recipe import Record
+from siftcast.core.record import Record
 
 
 class Signal(Record):

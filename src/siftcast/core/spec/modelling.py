@@ -9,7 +9,18 @@ from siftcast.core.spec.base import Settings
 
 MAX_LAG = 20_000
 MAX_VARIABLES = 2_000
-MODELS = ("seasonal_naive", "smoothing", "linear", "boosted_trees", "network", "tree", "knn", "svr")
+# Each built-in model's module in core/models, and its class.
+ANY_REGRESSOR = "regressor.AnyRegressor"
+MODELS = {
+    "seasonal_naive": "seasonal_naive.SeasonalNaive",
+    "smoothing": "smoothing.Smoothing",
+    "linear": "linear.Linear",
+    "boosted_trees": "boosted_trees.BoostedTrees",
+    "network": "network.Network",
+    "tree": ANY_REGRESSOR,
+    "knn": ANY_REGRESSOR,
+    "svr": ANY_REGRESSOR,
+}
 
 CalendarField = Literal["minute", "hour", "weekday", "day", "day_of_year", "week", "month", "quarter", "year"]
 CalendarSeason = Literal["hour", "weekday", "day", "day_of_year", "week", "month", "quarter"]
@@ -78,5 +89,5 @@ class Modelling(Settings):
     features: Features = Features()
     models: tuple[Model, ...] = Field((Model(name="defaults"),), min_length=1)
     effort: Literal["low", "normal", "high"] = "normal"
-    reduction: bool = True
+    reduction: bool | str = Field(True, union_mode="left_to_right")  # or the name of a study's subset to adopt
     holidays: str | None = None

@@ -96,6 +96,11 @@ class Calendar(BaseModel):
         return tuple(sorted({int(n) for n in lengths if n >= 2 and n == int(n)}))
 
     @property
+    def seasonality(self) -> int:
+        """The season of seasonal naive, and so of scaled errors: the shortest, or 1 where there is none."""
+        return (*self.seasons, 1)[0]
+
+    @property
     def short_season(self) -> int:
         """The season over which a level is taken: the shortest, or 1 if that is a year of more than 12 periods."""
         season = (*self.seasons, 1)[0]

@@ -1,1 +1,0 @@
-"""Variables, models, backtests and the search that chooses among them."""

@@ -1,0 +1,55 @@
+"""Members' forecasts combined, and the weights that combine them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from siftcast.core.arrays import Floats, Mask
+from siftcast.core.data.distribution import MEDIAN
+
+LEAST_WEIGHT = 0.04  # a member with less is not worth retraining
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Relative to each window's level and scale."""
+
+    centre: Floats  # [rows, steps]
+    offsets: Floats | None  # [rows, steps, KNOTS] from the median, of the members that have a spread
+
+    @classmethod
+    def of(cls, forecasts: Sequence[Floats], weights: Sequence[float]) -> Self:
+        centre = np.tensordot(weights, [centre_of(forecast) for forecast in forecasts], axes=1)
+        own = [(forecast, weight) for forecast, weight in zip(forecasts, weights, strict=True) if forecast.ndim == 3]
+        if not own:
+            return cls(centre, None)
+        quantiles = np.asarray(sum(weight * forecast for forecast, weight in own) / sum(weight for _, weight in own))
+        return cls(centre, quantiles - quantiles[..., MEDIAN, None])
+
+
+def centre_of(forecast: Floats) -> Floats:
+    return forecast if forecast.ndim == 2 else forecast[..., MEDIAN]
+
+
+def fit_weights(errors: Floats, importance: Floats, evidence: float, sturdy: Mask) -> Floats:
+    """Weights on members, from their errors [members, cells], which are worth ``evidence`` independent ones.
+
+    A short backtest ranks members mostly by chance. The weights are then shrunk towards a prior that favours the
+    ``sturdy`` ones, which have little to learn and so hold up on a short history.
+    """
+    alone = np.abs(errors) @ importance + 1e-12
+    shrinkage = 10 / (10 + evidence)
+    prior = (alone.min() / alone) ** (5 - 4 * shrinkage) * (1 + 12 * shrinkage**2 * sturdy)
+    prior /= prior.sum()
+    weights = prior
+    for _ in range(40):  # exponentiated gradient descent on the absolute error
+        blended = weights @ errors
+        slope = errors @ (np.sign(blended) * importance) / (np.abs(blended) @ importance + 1e-12)
+        weights = weights * np.exp(-2 * (slope - slope @ weights).clip(-1, 1))
+        weights /= weights.sum()
+    trust = 0.9 * evidence / (evidence + 100)
+    weights = trust * weights + (1 - trust) * prior
+    weights[weights < min(LEAST_WEIGHT, 1 / len(errors))] = 0
+    return np.asarray(weights / weights.sum())

@@ -1,0 +1,1 @@
+"""Variables, and the adjustments that a series gets before any model sees it."""

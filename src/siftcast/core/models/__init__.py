@@ -1,0 +1,1 @@
+"""The models that a search chooses from, a file each."""

@@ -1,1 +1,0 @@
-"""Variable reduction by L1 and by permutation importance."""

@@ -1,0 +1,1 @@
+"""Variable reduction: the lasso, permutation importance and backward elimination."""

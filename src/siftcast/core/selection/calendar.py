@@ -1,0 +1,93 @@
+"""Forward selection of the calendar rules whose effects recur.
+
+A rule is scored by a moderated t statistic: its mean residual, against the noise and against the scatter between its
+occurrences. A one-off scatters as much as it adds, so it scores little however large it is. The tests are made on each
+series, on the fleet's mean and on its main components, and the bar allows for their number.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from siftcast.core.arrays import Floats
+from siftcast.core.data.panel import Panel
+from siftcast.core.ensemble.recipe import Candidate
+from siftcast.core.features.effects import ByDay
+from siftcast.core.features.residuals import log_shift, spread
+from siftcast.core.features.rules import CalendarRule, Event, rule_matrix
+
+FALSE_RATE = 0.01  # of searches that keep any rule, on data with no calendar effect
+PRIOR_OCCURRENCES = 8  # what the series' noise counts for, in the scatter between occurrences
+SOFT_LIMIT = 4.0  # standard deviations beyond which residuals are compressed
+COMPONENTS = 3
+MOST_SERIES = 300  # that are tested alone
+MOST_RULES = 40
+
+
+def select_rules(
+    panel: Panel, rules: Sequence[CalendarRule], country: str | None, keep: Sequence[str]
+) -> tuple[Candidate, ...]:
+    """The kept rules, and every event. Importance is the share of the residual variance that a rule explains."""
+    if not rules:
+        return ()
+    days = ByDay.of(panel, panel.y, log_shift(panel.y))
+    counts = rule_matrix(panel, rules, country, days.columns)
+    events = np.array([isinstance(rule, Event) for rule in rules])
+    x = days.deseasonalised(counts)
+    signals, tests = _signals(days.residuals(hidden=days.during(counts[:, events])))
+    # The user vouches for an event, so it is not one guess among hundreds.
+    guesses = np.where(events, 1, np.where((x != 0).mean(axis=0) > 0.1, 10, len(rules)))
+    chosen = _forward(signals, x, FALSE_RATE / tests[:, None] / guesses) if len(signals) else {}
+    return tuple(
+        Candidate(variable=rule, kept=i in chosen or rule.name in keep, importance=chosen.get(i, 0))
+        for i, rule in enumerate(rules)
+        if i in chosen or events[i] or rule.name in keep
+    )
+
+
+def _signals(residuals: Floats) -> tuple[Floats, Floats]:
+    """Standardised series [signals, time] to test, and among how many like tests each one is."""
+    scores = _standardised(residuals)
+    alone = scores[:MOST_SERIES]
+    if len(scores) < 2:
+        return alone, np.ones(len(alone))
+    filled, seen = np.nan_to_num(scores), (~np.isnan(scores)).sum(axis=0)
+    loadings = np.linalg.eigh(filled[:MOST_SERIES] @ filled[:MOST_SERIES].T)[1][
+        :, -min(COMPONENTS, len(scores) // 4 + 1) :
+    ]
+    pooled = np.vstack([filled.sum(axis=0), loadings.T @ filled[:MOST_SERIES]])
+    pooled = _standardised(pooled / np.sqrt(np.where(seen > 0, seen, np.nan)))
+    return np.vstack([pooled, alone]), 2.0 * np.repeat([len(pooled), len(alone)], [len(pooled), len(alone)])
+
+
+def _standardised(residuals: Floats) -> Floats:
+    noise = spread(residuals)
+    scores = (residuals / noise)[np.isfinite(noise[:, 0])]
+    return np.asarray(SOFT_LIMIT * np.arcsinh(scores / SOFT_LIMIT), np.float32)
+
+
+def _forward(signals: Floats, x: Floats, false_rates: Floats) -> dict[int, float]:
+    """``x`` is [time, rules], and ``false_rates`` [signals, rules]."""
+    known, left = (~np.isnan(signals)).astype(np.float32), np.nan_to_num(signals)
+    on = (x != 0).astype(np.float32)
+    sizes, occurrences = known @ x**2 + 1e-9, known @ on
+    rates, which = np.unique(false_rates, return_inverse=True)
+    freedom = PRIOR_OCCURRENCES + np.arange(-1, 60)
+    bars = -stdtrit(freedom, rates[:, None] / 2)[which, occurrences.clip(max=len(freedom) - 1).astype(int)]
+    bars[occurrences < 2] = np.inf
+    total = (left**2).sum(axis=1) + 1e-9
+    live, chosen = np.arange(x.shape[1]), {}
+    while len(live) and len(chosen) < MOST_RULES:
+        slopes = left @ x[:, live] / sizes[:, live]
+        explained = slopes**2 * sizes[:, live]
+        scatter = (left**2 @ on[:, live] - explained).clip(0)
+        variance = (PRIOR_OCCURRENCES + scatter) / (PRIOR_OCCURRENCES + occurrences[:, live] - 1)
+        margins = np.sqrt(explained / variance) / bars[:, live]
+        if margins.max() < 1:
+            break
+        best = int(np.where(margins >= 1, explained, 0).max(axis=0).argmax())
+        chosen[int(live[best])] = float((explained[:, best] / total).max())
+        left -= slopes[:, best, None] * x[:, live[best]] * known
+        live = live[(margins.max(axis=0) > 0.5) & (live != live[best])]
+    return chosen
