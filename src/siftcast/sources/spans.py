@@ -17,7 +17,7 @@ from siftcast.sources.times import read_times
 def cells_by_role(table: Table, roles: Sequence[str]) -> pd.DataFrame:
     """The text of these columns; empty where the table lacks one."""
     cells = {role: texts(table.columns[name]).to_pandas() for role in roles if (name := table.find(role))}
-    return pd.DataFrame(cells).reindex(columns=roles).fillna("").astype("str")
+    return pd.DataFrame(cells).reindex(columns=list(roles)).fillna("").astype("str")
 
 
 def read_spans(table: Table, cells: pd.DataFrame, reading: Reading) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
@@ -26,13 +26,13 @@ def read_spans(table: Table, cells: pd.DataFrame, reading: Reading) -> tuple[pd.
     times = read_times(both, "from", reading.date_format).values
     first, written = times[: table.rows], cells["to"].where(cells["to"] != "", cells["from"])
     last = times[table.rows :].where(cells["to"] != "", first)
-    only_dates = (times.dropna() == times.dropna().normalize()).all()
+    only_dates = bool((times.dropna() == times.dropna().normalize()).all())
     is_day = (last == last.normalize()) & (only_dates | ~written.str.contains(":"))
     last = last.where(~written.str.fullmatch(r"\d{4}-\d\d"), last + pd.offsets.MonthEnd(0))
     return first, pd.DatetimeIndex(last.where(~is_day, last + pd.Timedelta(days=1, microseconds=-1)))
 
 
-def span_faults(first: pd.DatetimeIndex, last: pd.DatetimeIndex) -> dict[str, Mask]:
+def span_faults(first: pd.DatetimeIndex, last: pd.DatetimeIndex) -> dict[str, Any]:
     return {
         "has no date that can be read in from; write one such as 2025-12-31": first.isna(),
         "has no date that can be read in to; write one such as 2025-12-31": last.isna(),

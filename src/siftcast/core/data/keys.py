@@ -16,7 +16,9 @@ def split_ids(ids: Sequence[str], columns: Sequence[str]) -> Keys:
     """The id columns that these names were joined from."""
     if len(columns) < 2 or not len(ids):
         return {name: np.array(ids, object) for name in columns}
-    parts = pd.Index(ids, dtype="str").str.extract("/".join([_ID_PART] * len(columns)), flags=re.DOTALL).fillna("")
+    parts = (
+        pd.Index(list(ids), dtype="str").str.extract("/".join([_ID_PART] * len(columns)), flags=re.DOTALL).fillna("")
+    )
     return {
         name: parts[place].str.replace(r"\\([/\\])", r"\1", regex=True).to_numpy(object)
         for place, name in enumerate(columns)

@@ -87,5 +87,5 @@ class Validation:
         rows = self.set_aside.dropna(subset=["series", "moment"])
         wall = pd.DatetimeIndex(rows["moment"]).tz_localize(None)
         on_grid = self.memory.calendar.snap(micros(wall)) == micros(wall)
-        rows = rows[on_grid & (wall >= self.memory.oldest) & (wall <= self.memory.judged_until)]
+        rows = rows[on_grid & wall.to_series().between(self.memory.oldest, self.memory.judged_until).to_numpy()]
         return pd.DataFrame({"series": rows["series"].astype("category"), "time": rows["moment"], SET_ASIDE: 1.0})
