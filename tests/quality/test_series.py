@@ -109,3 +109,39 @@ def test_a_row_that_is_set_aside_is_no_zero(settings):
     frame.loc[10, "y"] = "oops"
     y = prepared(frame, past="sky", **settings).dataset.panel.y
     assert np.isnan(y[0, 10]) and y[0, 20] == 0 and np.isnan(y).sum() == 1
+
+
+def test_a_negative_neighbour_lifts_no_floor(publish):
+    falling = days(60).assign(y=np.linspace(300, 10, 60))
+    found = publish(pd.concat([falling, days(60, series="refunds", level=-50)]), 10, models=["smoothing"]).forecasts
+    lowest = found.groupby("series")["q05"].min()
+    assert lowest["a"] == 0 and lowest["refunds"] < -40
+
+
+@pytest.mark.parametrize("as_of", [None, "2024-02-29"])
+@pytest.mark.parametrize("settings", [{}, {"known": "price"}, {"gaps": "zero"}])
+def test_a_series_with_only_future_rows_is_forecast_like_the_others(service, settings, as_of):
+    frame = pd.concat([panel(3, 63), days(3, "2024-03-01", series="new"), days(3, "2024-03-20", series="later")])
+    frame = frame.assign(y=frame["y"].where(frame["time"] < "2024-03-01"), price=2.0)
+    job = service(**settings)
+    assert job.run(frame, as_of) == "published"
+    assert (job.states["new"], job.states["later"]) == ("fallback", "inactive")
+    new = job.latest.query("series == 'new'")
+    assert (
+        new["time"].tolist() == list(pd.date_range("2024-03-01", periods=3)) and new["forecast"].between(70, 130).all()
+    )
+    frame.loc[frame["time"] == "2024-03-01", "y"] = 100
+    assert job.run(frame) == "published" and len(job.sql("select * from siftcast_accuracy")) == 4
+
+
+def test_a_launch_may_be_in_the_plan_alone(service, tmp_path):
+    plan = pd.concat([days(3, "2024-03-01", series=name) for name in ("s00", "s01", "new")])
+    plan.rename(columns={"y": "price"}).to_csv(tmp_path / "plan.csv", index=False)
+    job = service(known="price", future=str(tmp_path / "plan.csv"))
+    job.run(panel(2, 60).assign(price=100.0))
+    assert job.latest.groupby("series").size().to_dict() == {"new": 3, "s00": 3, "s01": 3}
+
+
+def test_a_series_whose_targets_are_all_hidden_is_no_launch():
+    found = prepared(pd.concat([days(70), days(5, "2024-03-01", series="new")]), pd.Timestamp("2024-02-29"))
+    assert found.dataset.states["series"].tolist() == ["a"]

@@ -89,7 +89,7 @@ def _review(
 
     review.judge([*checks.input_checks(inputs, task), *checks.feed_checks(feed, visible, task, calendar, expect)])
     _judge_size(rows, feed.changed, task, review, expect)
-    memory = _remember(rows, visible, calendar, feed, task, review)
+    memory = _remember(rows, visible, calendar, feed, task, review, whole)
     held_inputs = {name: found.changes for name, found in holding.items()}
     return _as_accepted(rows, ids[bad_ids | ids.isin(pull.totals)]), memory.model_copy(
         update={"zone": clock.zone, "held_inputs": held_inputs}
@@ -106,19 +106,21 @@ def _judge_size(rows: pd.DataFrame, changed: int, task: Task, review: Review, ex
 
 
 def _remember(
-    rows: pd.DataFrame, visible: Visible, calendar: Calendar, feed: Feed, task: Task, review: Review
+    rows: pd.DataFrame, visible: Visible, calendar: Calendar, feed: Feed, task: Task, review: Review, whole: bool
 ) -> Memory:
     before = review.memory
     times = rows["time"].where(rows["value"].notna())
     ends = pd.DatetimeIndex([times.min(), times.max(), *([before.oldest, before.newest] if before else [])])
     judged = pd.DatetimeIndex([ends.max(), visible.newest, before.judged_until if before else None])
     negative = rows["series"][rows["value"] < 0].unique()
+    launches = (before.launches if before and not whole else {}) | visible.launches
     return Memory(
         calendar=calendar,
         oldest=ends.min(),
         newest=ends.max(),
         judged_until=judged.max(),
         negative_series=tuple(sorted({*(before.negative_series if before else ()), *negative})),
+        launches={name: span for name, span in launches.items() if span[1] > ends.max()},
         tolerated=before.tolerated if before and visible.rows.empty else review.counts,
         held=feed.changes if task.checks.unit_change == "set_aside" else {},
         frozen=feed.frozen["value"].to_dict(),

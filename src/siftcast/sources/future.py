@@ -87,6 +87,9 @@ def read_plan(pull: Pull, table: Table, job: Job, memory: Cursor) -> Plan | None
         issued = pd.to_datetime(rows.pop(REGRESSOR + _ISSUED), unit="s").dt.as_unit("us")
         rows = rows.assign(issued=issued.fillna(rows["time"].dt.tz_localize(None))).sort_values("issued", kind="stable")
     rows, series = _without_conflicts(rows), pull.frame["series"].cat.categories
+    if shared and len(shared) == len(pull.columns.id):  # a launch may be in the plan alone
+        coming = rows["series"][rows["time"] > main.where(pull.frame["value"].notna()).max()].dropna().unique()
+        series = series.append(pd.Index(coming, dtype="str").difference(series))
     parts = id_parts(series, len(pull.columns.id), shared) if shared else None
     keys = np.zeros(len(series), int) if parts is None else rows["series"].cat.categories.get_indexer(parts)
     notes = read.notes
@@ -101,6 +104,7 @@ def merge(pull: Pull, plan: Plan | None, as_of: datetime) -> Pull:
     if plan is None:
         return pull
     frame, rows = pull.frame, plan.as_of(as_of).rows.drop(columns="series")
+    frame = frame.assign(series=frame["series"].cat.set_categories(plan.keys.index))
     rows = rows[rows["time"] >= frame["time"].min()]
     if "issued" in rows:
         pull = replace(pull, issues=Issues(rows, plan.keys))

@@ -63,8 +63,7 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
     ids, flags = np.array(history.ids, object)[active], availability(history, task)
     exclude(y, flags and flags.on_grid("value", calendar, active, start, stop), task, calendar, list(ids), start)
     exclude_repeats(y, pd.Index(ids).isin(list(memory.frozen)), calendar)
-    usable = ~np.isnan(y).all(axis=1)
-    if not usable.any():
+    if np.isnan(y).all():
         raise DataRejected("No value is left to learn from. Check ignore and columns.available.")
 
     def regressors(names: tuple[str, ...], until: int) -> dict[str, Floats]:
@@ -81,16 +80,14 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
         known=regressors(task.columns.known, stop + steps),
         past=regressors(tuple(name for name in task.columns.past if name != task.columns.available), stop),
         levels={name.removeprefix(REGRESSOR): levels for name, levels in history.levels.items()},
-        bounds=_bounds(task, memory),
+        bounds=(-np.inf if task.min is None else task.min, np.inf if task.max is None else task.max),
         issued=issued_grids(history, task.columns.known, task.horizon, calendar, active, start, stop + steps),
         leads=leads_for(task.horizon),
         keys={name: values[active] for name, values in history.keys.items()},
         events=task.events,
         negative=pd.Index(ids).isin(memory.negative_series) | (y < 0).any(axis=1),
     )
-    forecast = np.isin(np.arange(len(history.ids)), active[usable])
-    panel = panel if usable.all() else panel.take(np.flatnonzero(usable))
-    return Dataset(panel, describe(history.ids, calendar, progress, forecast))
+    return Dataset(panel, describe(history.ids, calendar, progress))
 
 
 def _fill_zeros(y: Floats, calendar: Calendar, start: int, first: Ints, last: Ints) -> None:
@@ -101,9 +98,3 @@ def _fill_zeros(y: Floats, calendar: Calendar, start: int, first: Ints, last: In
     if calendar.open_slots and (unreported := gaps.all(axis=0)).mean() < 0.1:
         closed |= unreported  # a source that keeps business hours also keeps holidays
     y[gaps & ~closed & (periods >= first[:, None]) & (periods <= last[:, None])] = 0
-
-
-def _bounds(task: Task, memory: Memory) -> tuple[float, float]:
-    high = np.inf if task.max is None else task.max
-    floor = -np.inf if memory.negative_series or high <= 0 else 0.0
-    return floor if task.min is None else task.min, high

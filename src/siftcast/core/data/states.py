@@ -25,6 +25,7 @@ class Progress:
     last: Ints
     seen: Mask  # has a row in the history as loaded; otherwise ``first`` and ``last`` mean nothing
     older: Mask  # has values before that
+    announced: Mask  # has only future rows
     held: Mask
     active: Mask
     late: Mask
@@ -64,7 +65,15 @@ def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Pr
         sold_nothing = (seen | older) & ~held & ~awaited
     active |= sold_nothing
     origin = int(np.sort(np.where(sold_nothing, newest, last)[active])[active.sum() // 2])
-    return Progress(first, last, seen, older, held, active, active & (last < origin) & ~sold_nothing, origin)
+    late = active & (last < origin) & ~sold_nothing
+
+    # A launch has no past. It is forecast once its rows are within the horizon.
+    spans = pd.DataFrame(memory.launches.values(), list(memory.launches), ["first", "last"], "datetime64[us]")
+    wall, (now, end) = spans.reindex(history.ids), calendar.local(np.array([origin, origin + task.horizon]))
+    announced = (wall["last"] > now).to_numpy() & ~seen & ~older & ~held
+    active |= announced & (wall["first"] <= end).to_numpy()
+    first, last = np.where(announced, origin + 1, first), np.where(announced, origin, last)
+    return Progress(first, last, seen, older, announced, held, active, late, origin)
 
 
 def _newest_period(present: Mask, periods: Ints, patience: int) -> int:
@@ -90,12 +99,13 @@ def _is_unusual_silence(present: Mask, periods: Ints, since: Ints, last: Ints, n
     return np.asarray((count >= ENOUGH) & (silence > longest) & (chance < _CHANCE))
 
 
-def describe(ids: tuple[str, ...], calendar: Calendar, progress: Progress, forecast: Mask) -> pd.DataFrame:
-    """Each series' ``state``, and the ``detail`` of any but ok. ``forecast`` marks those in the panel."""
-    retired = (progress.seen | progress.older) & ~progress.held & ~progress.active
-    state = np.select([forecast & progress.late, forecast, retired], ["late", "ok", "inactive"], "failed")
-    detail = np.select([state == "ok", progress.older], ["", "no recent value"], "no usable value yet").astype(object)
-    if (behind := progress.seen & (state != "ok") & (forecast | ~progress.active)).any():
+def describe(ids: tuple[str, ...], calendar: Calendar, progress: Progress) -> pd.DataFrame:
+    """Each series' ``state``, and the ``detail`` of any but ok."""
+    dormant = (progress.seen | progress.older | progress.announced) & ~progress.held
+    state = np.select([progress.late, progress.active, dormant], ["late", "ok", "inactive"], "failed")
+    details = {"": state == "ok", "no recent value": progress.older, "it starts after the horizon": progress.announced}
+    detail = np.select(list(details.values()), list(details), "no usable value yet").astype(object)
+    if (behind := progress.seen & (state != "ok")).any():
         detail[behind] = "no value since " + calendar.text(progress.last[behind]).astype(object)
     detail[progress.held & (state != "ok")] += "; newer values are held, as their unit seems to have changed"
     return pd.DataFrame({"series": ids, "state": state, "detail": detail}, dtype="str")

@@ -50,6 +50,7 @@ class Memory(BaseModel):
     newest: NaiveDatetime
     judged_until: NaiveDatetime  # the newest row of any pull that passed, even one that was set aside
     negative_series: tuple[str, ...] = ()  # those with an accepted value below zero, at any time
+    launches: dict[str, tuple[NaiveDatetime, NaiveDatetime]] = Field(default_factory=dict)  # their future rows' span
     tolerated: dict[str, int] = Field(default_factory=dict)  # each check's bad rows in the last pull that passed
     refused_until: NaiveDatetime | None = None  # the newest time in the last pull, if that was rejected
     held: dict[str, UnitChange] = Field(default_factory=dict)

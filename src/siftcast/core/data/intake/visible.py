@@ -25,6 +25,7 @@ class Visible:
     newest: pd.Timestamp | None  # of the rows that are due and have a target, good or bad
     new_targets: pd.Series[float]  # of the new rows up to that time, but for the unreadable
     hidden: int  # targets dated after ``as_of``
+    launches: dict[str, tuple[pd.Timestamp, pd.Timestamp]]  # the first and last times of series with future rows alone
 
 
 def visible_rows(pull: Pull, task: Task, clock: Clock, memory: Memory | None) -> Visible:
@@ -45,12 +46,19 @@ def visible_rows(pull: Pull, task: Task, clock: Clock, memory: Memory | None) ->
     shown = withhold(rows, to_hide, known_columns(task))
     keep = has_data(shown) | (garbled & ~to_hide)
     recent = (wall > (trusted[1] if trusted else span[0])) & (wall <= times.max(initial=span[0]))
-    seen = np.bincount(rows["series"].cat.codes.to_numpy()[keep | ~later] + 1, minlength=1)[1:]
+    codes = rows["series"].cat.codes.to_numpy() + 1  # 0 is no id
+    started = np.bincount(codes[told & ~later], minlength=len(rows["series"].cat.categories) + 1) > 0
+    # A hidden target alone does not announce a launch: nothing of its row was known at ``as_of``.
+    coming = ~started[codes] & (keep | ~told) & (wall > max((*times[-1:], *trusted, span[0]))) & (wall <= span[1])
+    ends = rows["time"][coming].groupby(rows["series"][coming], observed=True).agg(["min", "max"])
+    launches = {str(name): (first, last) for name, first, last in ends.itertuples()}
+    seen = np.bincount(codes[keep | ~later | coming], minlength=1)[1:]
     shown = select(shown, keep)
     unseen = shown["series"].cat.categories.delete(np.flatnonzero(seen))
     if len(unseen):
         shown = shown.assign(series=shown["series"].cat.remove_categories(unseen))
-    return Visible(shown, ~later[keep], span, newest, rows["value"][recent & ~garbled], int((told & to_hide).sum()))
+    new_targets, hidden = rows["value"][recent & ~garbled], int((told & to_hide).sum())
+    return Visible(shown, ~later[keep], span, newest, new_targets, hidden, launches)
 
 
 def _later(rows: pd.DataFrame, clock: Clock) -> Mask:
