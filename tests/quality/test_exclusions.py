@@ -136,3 +136,17 @@ def test_events_come_from_a_file_or_a_frame(tmp_path):
         assert prepared(days(30), events=events).dataset.panel.events == expected
     with pytest.raises(UsageError, match="row 2 of the events has no date"):
         prepared(days(30), events=frame.assign(to=["2024-07-16", "soon"]))
+
+
+def test_only_a_change_to_an_events_name_or_past_dates_starts_a_search(service):
+    job = service(events={"sale": ["2024-01-10", "2024-03-02"]})
+    job.run(days(60), "2024-02-29")
+    for count, (events, reason) in enumerate(
+        [
+            ({"sale": ["2024-01-10", "2024-03-02", "2024-06-01"]}, None),
+            ({"sale": ["2024-01-11", "2024-03-02"]}, "job_changed"),
+            ({"fair": ["2024-01-11", "2024-03-02"]}, "job_changed"),
+        ]
+    ):
+        job.settings["events"] = events
+        assert (job.run(as_of=f"2024-03-0{count + 3}"), job.last.search_reason) == ("published", reason)

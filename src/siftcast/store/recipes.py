@@ -7,8 +7,8 @@ from sqlalchemy import Connection, insert, select
 
 from siftcast.core.drift.policy import Promotion, SearchHistory
 from siftcast.core.ensemble.recipe import Recipe, Score
+from siftcast.core.spec.fingerprint import fingerprint
 from siftcast.core.spec.job import Job
-from siftcast.core.spec.modelling import Modelling
 from siftcast.core.time.calendar import Calendar
 from siftcast.store import tables
 from siftcast.store.jobs import JobRow, recall
@@ -45,7 +45,10 @@ def load_job_state(run: Run) -> JobState:
         if stored is None:
             retired = select(tables.job.c.job_id).filter_by(name=job.name, retired_run_id=run.run_id)
             return JobState(None, False, connection.scalar(retired) is not None, SearchHistory(), None, calendar, 0)
-        recipe, modelling = Recipe.model_validate(stored.body), _modelling(run.job, job)
+        recipe, modelling = (
+            Recipe.model_validate(stored.body),
+            _modelling(run.job, job, stored.modelling.get("events_until")),
+        )
         search_history = SearchHistory.model_validate(recall(connection, job.job_id, "ledger"))
         memory = connection.scalar(select(tables.memo.c.data).filter_by(job_id=job.job_id, name="drift"))
         count = connection.scalar(select(tables.run.c.forecast_series).filter_by(run_id=job.published_run_id))
@@ -63,7 +66,9 @@ def save_search(connection: Connection, job: JobRow, run: Run, searched: SearchO
         connection.execute(record.values(promoted=False, decision=searched, added=[], dropped=[], leaderboard=[]))
         return int(job.recipe_id)
     promotion = searched.promotion.model_dump(mode="json")
-    challenger_id = _save_recipe(connection, run.run_id, searched.challenger, _modelling(run.job, job))
+    challenger_id = _save_recipe(
+        connection, run.run_id, searched.challenger, _modelling(run.job, job, f"{run.as_of:%Y-%m-%d}")
+    )
     connection.execute(
         record.values(
             challenger_id=challenger_id,
@@ -86,8 +91,7 @@ def _save_recipe(connection: Connection, run_id: int, recipe: Recipe, modelling:
     return recipe_id
 
 
-def _modelling(job: Job, row: JobRow) -> dict[str, Any]:
-    """All that a recipe depends on. Defaults are left out, so that a release with a new setting changes nothing."""
-    settings = job.model_dump(mode="json", include={*Modelling.model_fields, "gaps"}, exclude_defaults=True)
+def _modelling(job: Job, row: JobRow, events_until: str | None) -> dict[str, Any]:
+    """All that a recipe depends on: the job's settings, and the calendar that was worked out."""
     calendar = Calendar.model_validate(row.calendar).model_dump(mode="json", exclude_defaults=True)
-    return settings | {"known": sorted(job.columns.known), "past": sorted(job.columns.past), "calendar": calendar}
+    return fingerprint(job, "recipe", events_until) | {"calendar": calendar}
