@@ -1,14 +1,15 @@
 """Known-ahead values as they were known some periods before their time."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, Mask
 from siftcast.core.data.history import History
 from siftcast.core.data.intake.pull import REGRESSOR, Issues
-from siftcast.core.time.calendar import Calendar, from_micros, micros
+from siftcast.core.time.calendar import Calendar, micros
 
 _LEADS = 4  # each costs as much memory as the column itself
 
@@ -37,7 +38,8 @@ def issues_at(issues: Issues, lead: int, calendar: Calendar, aggregated: bool) -
     """For each period, the last values issued by the end of the period ``lead`` before it."""
     times, issued = (pd.DatetimeIndex(issues.rows[name]) for name in ("time", "issued"))
     periods = period_of(times, calendar) if aggregated else calendar.periods(times)
-    rows = issues.rows.assign(period=periods)[period_of(issued, calendar) <= periods - lead]
+    in_time: Mask = period_of(issued, calendar) <= periods - lead
+    rows = issues.rows.assign(period=periods)[in_time]
     names = [name for name in rows.columns if name.startswith(REGRESSOR)]
     latest = rows.groupby(["key", "period", "time"])[names].last()
     ways = {name: "mean" if rows[name].dtype == float else "last" for name in names}
@@ -66,20 +68,24 @@ def as_seen(
     frame: pd.DataFrame, history: History, calendar: Calendar, horizon: int, as_of: pd.Timestamp
 ) -> pd.DataFrame:
     """A pull's rows, with those after ``as_of`` taking the known-ahead values that the history had for them then."""
-    dated = np.flatnonzero(frame["time"].notna())
-    origin = int(period_of(from_micros(micros(pd.DatetimeIndex([as_of]))), calendar)[0])
-    steps = period_of(pd.DatetimeIndex(frame["time"].iloc[dated]), calendar) - origin
-    series = pd.Index(history.ids).get_indexer(frame["series"].cat.categories)[frame["series"].cat.codes.iloc[dated]]
-    ahead = (steps >= 1) & (steps <= horizon) & (series >= 0)
-    rows, series, steps = frame.index[dated[ahead]], series[ahead], steps[ahead]
+    dated = frame[frame["time"].notna()]
+    origin = int(period_of(pd.DatetimeIndex([as_of]), calendar)[0])
+    steps: Ints = period_of(pd.DatetimeIndex(dated["time"]), calendar) - origin
+    series: Ints = pd.Index(history.ids).get_indexer(pd.Index(dated["series"]))
+    ahead: Mask = (steps >= 1) & (steps <= horizon) & (series >= 0)
+    rows, series, steps = dated.index[ahead], series[ahead], steps[ahead]
+    leads: Ints = np.searchsorted(leads_for(horizon), steps)
     known = tuple(name.removeprefix(REGRESSOR) for name in frame.columns if name.startswith(REGRESSOR))
-    grids = issued_grids(history, known, horizon, calendar, np.arange(len(history.ids)), origin, origin + horizon + 1)
-    for name, grid in grids.items():
+    everyone: Ints = np.arange(len(history.ids))
+    for name, grid in issued_grids(history, known, horizon, calendar, everyone, origin, origin + horizon + 1).items():
         column = REGRESSOR + name
-        seen = pd.Series(grid[series, steps, np.searchsorted(leads_for(horizon), steps)], rows).dropna()
+        values: Any = grid[series, steps, leads]
+        seen: Any = pd.Series(values, rows).reindex(frame.index)
         if levels := history.levels.get(column):
-            labels = frame[column].astype("str").mask(frame.index.isin(seen.index), seen.map(dict(enumerate(levels))))
-            frame = frame.assign(**{column: labels.astype("category")})
+            cells = (
+                seen.map(dict(enumerate(levels))).astype("str").fillna(frame[column].astype("str")).astype("category")
+            )
         else:
-            frame = frame.assign(**{column: frame[column].mask(frame.index.isin(seen.index), seen)})
+            cells = seen.fillna(frame[column])
+        frame = frame.assign(**{column: cells})
     return frame
