@@ -66,7 +66,7 @@ def _melt(table: Table, names: list[str], roles: Columns, unread: list[str], lac
     long[_HEADER] = pa.chunked_array([pa.DictionaryArray.from_arrays(header.astype(np.int32), names)])
     long[str(roles.target)] = values.take(keep)
     unread = [name for name in unread if name not in wanted and not is_missing(distinct(table.columns[name])[0]).all()]
-    notes = (f"Columns that are {lack} are left out: {listed(unread)}.",) if unread else ()
+    notes: tuple[str, ...] = (f"Columns that are {lack} are left out: {listed(unread)}.",) if unread else ()
     if len(empty := np.flatnonzero(np.bincount(row, minlength=table.rows) == 0)):
         example = next(iter(table.columns.values()))[int(empty[-1])].as_py() or ""
         notes += (f"Rows with no value in any column are dropped: {len(empty):,}, such as '{str(example)[:60]}'.",)
