@@ -10,6 +10,7 @@ BY_PAGE = {
     "accuracy": ["accuracy", "ablation"],
     "reduction": ["reduction"],
     "drift": ["drift changes", "drift steady", "drift modes", "drift scale"],
+    "totals": ["totals", "planning"],
     "sources": ["ingest", "ingest --sql 10000 730", "ingest --sql 100000 365"],
     "checks": ["validation", "feeds"],
     "monitoring": ["anomalies", "pages"],

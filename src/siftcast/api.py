@@ -23,10 +23,9 @@ from siftcast.core.search import search
 from siftcast.core.spec.job import Task
 from siftcast.quality.validate import validate
 from siftcast.sources.events import with_events
-from siftcast.sources.overrides import read_overrides
+from siftcast.sources.overrides import overrides_from_frame
 from siftcast.sources.pull import pull_frame
 from siftcast.sources.settings import read_as_of, split_settings
-from siftcast.sources.table import Table
 
 Names = str | int | Sequence[str | int] | None
 
@@ -118,12 +117,10 @@ def from_frame(
     settings: dict[str, Any],
 ) -> Result:
     """Search and forecast, and warn the caller's caller of what the checks and the engine found."""
-    if not isinstance(overrides, pd.DataFrame | None):
-        raise UsageError(f"overrides must be a pandas DataFrame, not a {type(overrides).__name__}")
     task, reading = split_settings(horizon=horizon, **settings)
     pull = pull_frame(frame, task, reading)
     prepared = prepare(pull, task, read_as_of(as_of))
-    corrections = () if overrides is None else read_overrides(Table.from_frame(overrides), list(prepared.history.keys))
+    corrections = overrides_from_frame(overrides, list(prepared.history.keys))
     result = search_and_forecast(prepared, task, overrides=corrections)
     for message in (*pull.notes, *prepared.warnings, *result.notes, *describe_states(result.states)):
         warnings.warn(message, stacklevel=3)

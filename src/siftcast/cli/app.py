@@ -14,6 +14,7 @@ from siftcast.core.errors import SiftcastError, UsageError
 COMMANDS = {
     "demo": "Run real cycles on bundled data, through a regime change.",
     "forecast": "Forecast from a file, with no job and no database.",
+    "backtest": "Score forecasts from past origins, beside seasonal naive and your own.",
     "init": "Write a job file from a look at the data.",
     "run": "Run one cycle of a job.",
     "serve": "Run jobs on their schedules, with the Prefect UI and the dashboard.",
@@ -22,7 +23,9 @@ COMMANDS = {
     "status": "Show whether each job's forecasts can be used.",
     "dashboard": "Serve the monitoring pages.",
     "report": "Write a job's report as one HTML file.",
-    "export": "Write a job's forecasts, features or observations to a file.",
+    "explain": "Split a series' newest forecast into parts that add up to it.",
+    "whatif": "Forecast a job under other future values, and store nothing.",
+    "export": "Write a job's forecasts, totals, features or observations to a file.",
     "pin": "Hold a job on an earlier run's recipe.",
     "unpin": "Let a pinned job search again.",
     "rename": "Carry a job over to a new name.",

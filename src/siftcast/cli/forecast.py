@@ -49,10 +49,9 @@ def forecast(
     """
     from siftcast import api
     from siftcast.cli import output
-    from siftcast.core.spec.source import Reading
-    from siftcast.sources.files import find, read_files
+    from siftcast.core.spec.source import Source
     from siftcast.sources.overrides import read_overrides
-    from siftcast.sources.pull import pull_file
+    from siftcast.sources.pull import pull_file, read_whole
     from siftcast.sources.settings import read_as_of, split_settings
 
     if (options.by or options.over) and not totals:
@@ -69,9 +68,7 @@ def forecast(
         note(remark)
     prepared = api.prepare(pull, task, moment)
     progress(f"Validated {prepared.dataset.panel.size:,} series, a value each {prepared.dataset.panel.calendar.name}")
-    corrections = (
-        read_overrides(read_files(find(overrides), Reading()), list(prepared.history.keys)) if overrides else ()
-    )
+    corrections = read_overrides(read_whole(Source(path=overrides)), list(prepared.history.keys)) if overrides else ()
     result = api.search_and_forecast(prepared, task, progress, corrections)
 
     if totals and result.totals is not None:
@@ -79,7 +76,7 @@ def forecast(
     if out:
         output.write_table(result.forecasts, out)
     elif sys.stdout.isatty():
-        say("\n" + _preview(result.forecasts))
+        say("\n" + preview(result.forecasts))
     else:
         output.print_csv(result.forecasts)
     note("\n" + _summary(prepared, result, out))
@@ -90,7 +87,7 @@ def _roles(pull: Pull) -> str:
     return "".join(f"; {role}: {text}" for role, names in roles.items() if (text := " + ".join(names)))
 
 
-def _preview(forecasts: pd.DataFrame) -> str:
+def preview(forecasts: pd.DataFrame) -> str:
     from siftcast.cli.output import time_texts
 
     shown = forecasts.head(_SHOWN_ROWS)

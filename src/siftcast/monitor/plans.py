@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from siftcast.monitor.charts import AMBER, BLUE, GREEN, GREY, band, figure, line
+from siftcast.core.errors import SiftcastError
+from siftcast.monitor.charts import AMBER, BLUE, GREEN, GREY, INK, RED, band, bars, figure, line
 from siftcast.monitor.clock import Clock
 from siftcast.store import reports, reports_plans
 from siftcast.store.reports import Connection, Record
@@ -28,6 +29,44 @@ def job_plans(connection: Connection, job: Record, published: Record) -> dict[st
         "more": len(totals) > _TOTALS,
         "in_force": reports_plans.overrides_in_force(connection, published.run_id),
         **_override_errors(connection, job, published),
+    }
+
+
+def series_plans(connection: Connection, job: Record, series: Record, run: Record, asked: bool) -> dict[str, Any]:
+    """``run`` is the newest published one, which has forecasts of the series."""
+    totals = _dated(reports_plans.longer_totals(connection, run.run_id, _TOTALS, series.name), job)
+    context = {"totals": totals, "explained": None, "failure": ""}
+    if asked or run.forecast_series <= EXPLAINED_UNASKED:
+        try:
+            context["explained"] = _explained(connection, job, series)
+        except SiftcastError as error:
+            context["failure"] = str(error)
+    return context
+
+
+def _explained(connection: Connection, job: Record, series: Record) -> dict[str, Any]:
+    from siftcast.monitor.explanations import explain_series  # loads the engine, which no other page needs
+
+    found = explain_series(connection, job, series)
+    parts, x = found.parts, found.parts.index.tz_localize(None).to_pydatetime()  # type: ignore[attr-defined]
+    level, others = parts.iloc[0, 0], parts.iloc[:, 1:]
+    draw = bars if len(x) <= _MOST_BARS else line
+    traces = [
+        draw(name, x, others[name], RED if name == "override" else _COLOURS[place % len(_COLOURS)])
+        for place, name in enumerate(others.columns)
+        if others[name].any()
+    ]
+    traces.append(line("forecast less level", x, others.sum(axis=1), INK))
+    return {
+        "level": level,
+        "chart": figure(
+            traces, height=300, barmode="relative", y_title="Added to the level", yaxis={"hoverformat": "+,.4~r"}
+        ),
+        "sums": parts.sum().to_dict(),
+        "reasons": found.reasons,
+        "previous_run_id": found.previous_run_id,
+        "shared": len(found.changes),
+        "changes": found.changes.sum().to_dict(),
     }
 
 

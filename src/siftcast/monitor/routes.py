@@ -55,8 +55,9 @@ def search_page(
 
 
 @router.get("/jobs/{job}/series")
-def series_page(view: View, job: NamedJob, name: Text) -> str:
-    return served("series.html", status=judge(view, job), **series_context(view, job, named_series(view, job, name)))
+def series_page(view: View, job: NamedJob, name: Text, explain: bool = False) -> str:
+    context = series_context(view, job, named_series(view, job, name), explain)
+    return served("series.html", status=judge(view, job), **context)
 
 
 @router.get("/jobs/{job}/runs/{run_id}")

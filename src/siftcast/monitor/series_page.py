@@ -5,13 +5,14 @@ from typing import Any
 from siftcast.monitor import figures
 from siftcast.monitor.actuals import actuals
 from siftcast.monitor.clock import Clock
+from siftcast.monitor.plans import series_plans
 from siftcast.store import reports, reports_anomalies, reports_series
 from siftcast.store.reports import Connection, Record
 
 _HISTORY, _RUNS, _PAST_FORECASTS = 5000, 60, 12
 
 
-def series_context(connection: Connection, job: Record, series: Record) -> dict[str, Any]:
+def series_context(connection: Connection, job: Record, series: Record, explain: bool) -> dict[str, Any]:
     clock, key = Clock.of_data(job), series.series_key
     runs = reports.runs(connection, job.job_id, _RUNS, "published")
     runs = [run for run in runs if run.job_id == job.job_id and run.first_moment is not None]
@@ -30,6 +31,7 @@ def series_context(connection: Connection, job: Record, series: Record) -> dict[
         "last": next((row for row in reversed(history) if row.value is not None), None),
         "forecasts": forecasts,
         "anomalies": anomalies[::-1],
+        "plans": series_plans(connection, job, series, runs[0], explain) if forecasts else None,
         "accuracy": reports_series.accuracy(connection, job.job_id, key),
         "fan": figures.fan(history[-lead_in:], anomalies, forecasts, clock),
         "past": figures.past_forecasts(history[-since_past:], anomalies, past, clock) if past else None,

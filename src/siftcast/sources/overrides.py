@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 
 from siftcast.core.arrays import Floats
 from siftcast.core.errors import UsageError
@@ -55,6 +56,12 @@ def read_overrides(table: Table, keys: Sequence[str], reading: Reading = _AS_IT_
         )
         for row in np.flatnonzero(used).tolist()
     )
+
+
+def overrides_from_frame(frame: pd.DataFrame | None, keys: Sequence[str]) -> tuple[Override, ...]:
+    if not isinstance(frame, pd.DataFrame | None):
+        raise UsageError(f"overrides must be a pandas DataFrame, not a {type(frame).__name__}")
+    return () if frame is None else read_overrides(Table.from_frame(frame), keys)
 
 
 def key_columns(table: Table, keys: Sequence[str], others: Sequence[str], what: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from siftcast.core.ensemble.recipe import Recipe
 from siftcast.core.ensemble.weights import Blend
 from siftcast.core.features.peers import backcast, established, widen
 from siftcast.core.features.prepared import Prepared
+from siftcast.core.features.regressors import HOLIDAYS, OfColumn
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.shapes import respect_shapes
 from siftcast.core.features.stats import scale_window
@@ -94,13 +95,17 @@ class Fitted:
         return Prediction(found, (unsure > 0) & ~alone, alone, (series, panel.start + columns))
 
     def effects(self, panel: Panel) -> dict[str, Floats]:
-        """What each kept calendar rule adds to the mean [series, steps], in the target's units."""
+        """What each kept calendar rule, and the column of holidays, adds to the mean [series, steps]."""
         prepared, rows, _ = self._prepare(recent(panel, self.periods))
         parts = prepared.coefficients[:, None, :] * prepared.counts[rows.targets]
         total, mean = parts.sum(axis=-1), self.predict(panel).mean
         added = np.where(mean == 0, 0, -(mean + prepared.shift) * np.expm1(-prepared.effect(rows)))
         share = added / np.where(total == 0, np.inf, total)
-        return {rule.name: share * parts[..., i] for i, rule in enumerate(prepared.effects.rules)}
+        found = {rule.name: share * parts[..., i] for i, rule in enumerate(prepared.effects.rules)}
+        if any(isinstance(variable, OfColumn) and variable.column == HOLIDAYS for variable in self.recipe.variables):
+            plain = replace(self, training=replace(self.training, encoder=prepared.encoder.without_holidays()))
+            found["public_holiday"] = mean - plain.predict(replace(panel)).mean  # a copy is encoded afresh
+        return found
 
     def _prepare(self, panel: Panel) -> tuple[Prepared, Rows, Floats]:
         lent, unsure = backcast(panel, self.peers)

@@ -56,6 +56,12 @@ class Encoder:
                 effects[name] = pd.DataFrame(total / (count + PRIOR_ROWS), list(panel.levels[name]))
         return cls(effects, panel.start + cutoff)
 
+    def without_holidays(self) -> Self:
+        """As if every period from ``stop`` on were an ordinary one."""
+        table = self.effects[HOLIDAYS].copy()
+        table[FOLDS] = table[FOLDS].get("", 0.0)
+        return replace(self, effects=self.effects | {HOLIDAYS: table})
+
     def apply(self, panel: Panel) -> Panel:
         """A level that was never seen has no effect."""
 

@@ -1,0 +1,52 @@
+"""The user's own past forecasts, to compare a backtest with."""
+
+import pandas as pd
+import pyarrow as pa
+
+from siftcast.core.data.intake.pull import Pull
+from siftcast.core.errors import UsageError
+from siftcast.core.spec.job import Task
+from siftcast.core.spec.source import Columns, Reading
+from siftcast.sources.observations import observe
+from siftcast.sources.table import Table, key, listed
+from siftcast.sources.times import read_times
+
+_ORIGIN_NAMES = ("origin", "cutoff", "asof", "issued", "issuedat", "madeon")
+
+
+def read_past_forecasts(table: Table, roles: Columns) -> pd.DataFrame:
+    """``series``, ``time`` and ``value``, and ``issued`` if a column says when each was made.
+
+    ``roles`` are the data's. The table is long or wide, and names its series as the data does or in ``series``.
+    """
+    ids = roles.id if all(table.find(name) for name in roles.id) else ("series",)
+    if not all(table.find(name) for name in ids):
+        raise UsageError(f"the forecasts to compare with need the columns {listed(roles.id)}, or 'series'")
+    time = next((names for names in (roles.time, ("time",)) if all(_named(table, name) for name in names)), ())
+    target = next((name for name in ("forecast", roles.target) if name and _named(table, name)), None)
+    task = Task(horizon=1, columns=Columns(id=ids, time=time, target=target))
+    origin = next((name for name in table.columns if key(name) in _ORIGIN_NAMES), None)
+    if origin is None:
+        return _rows(observe(table, task, Reading(), {}))
+
+    issued = read_times(table.columns[origin], origin).values
+    if issued.hasnans:
+        raise UsageError(f"row {issued.isna().argmax() + 1} of the forecasts to compare with has no date in '{origin}'")
+    parts = []
+    for moment, rows in pd.Series(issued).groupby(issued).indices.items():
+        cells = {name: column.take(pa.array(rows)) for name, column in table.columns.items() if name != origin}
+        parts.append(_rows(observe(Table(cells, table.usual_decimal), task, Reading(), {})).assign(issued=moment))
+    return pd.concat(parts, ignore_index=True) if parts else _rows(observe(table, task, Reading(), {}))
+
+
+def _named(table: Table, name: str) -> bool:
+    return not name.isdecimal() and table.find(name) is not None
+
+
+def _rows(pull: Pull) -> pd.DataFrame:
+    if len(pull.unreadable):
+        text = pull.unreadable["text"].iloc[0]
+        raise UsageError(
+            f"the forecasts to compare with have cells that cannot be read, such as '{text}'; mend or empty them"
+        )
+    return pull.frame[["series", "time", "value"]].astype({"series": "str"}).dropna()
