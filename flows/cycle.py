@@ -15,7 +15,7 @@ from siftcast.store.recipes import SearchOutcome
 from siftcast.store.runs import Outcome, Run, end_run
 from siftcast.tasks.drift import check_drift
 from siftcast.tasks.events import pull_events
-from siftcast.tasks.features import refresh_features
+from siftcast.tasks.features import load_whole_history, refresh_features
 from siftcast.tasks.finish import finish
 from siftcast.tasks.overrides import pull_overrides
 from siftcast.tasks.publish import publish
@@ -59,17 +59,18 @@ def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
     overrides = pull_overrides(host, run) if run.job.overrides else ()
     if not (has_news or overrides_changed(run, overrides)):
         return "no_new_data"
-    job_state, dataset = refresh_features(host, run)
+    job_state, dataset, features = refresh_features(host, run)
     review = check_drift(host, run, job_state, dataset, requested)
     recipe = job_state.recipe
     searched: SearchOutcome | str | None = None
     with host.workers() as mapper:
         if review.decision.reason:
-            if recipe:
-                _, dataset = refresh_features(host, run, whole=True)
+            if features:
+                dataset = load_whole_history(host, run)
             try:
                 searched = search_recipes(host, run, job_state, review, dataset.panel, mapper)
-                recipe = searched.challenger if searched.promotion.promoted else recipe
+                if searched.promotion.promoted:
+                    recipe, features = searched.challenger, None
             except Exception as error:
                 if not recipe:
                     raise
@@ -77,6 +78,6 @@ def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
                 run.notes.append(searched)
                 host.log(searched)
         assert recipe, "a job's first recipe is always promoted"
-        publication = retrain(host, run, dataset, recipe, overrides, mapper)
+        publication = retrain(host, run, dataset, recipe, features, overrides, mapper)
     publish(host, run, review, searched, publication)
     return "published"

@@ -1,6 +1,5 @@
 """The cycle as a Prefect flow, on the live database."""
 
-
 from prefect import flow
 
 from siftcast.flows.alerting import run_and_alert

@@ -1,7 +1,8 @@
-"""Line up the stored history as the fleet that the recipe's variables are computed from."""
+"""Load the stored history, and compute the recipe's variables from it."""
 
 from siftcast.core.data.dataset import Dataset, build_dataset
-from siftcast.core.ensemble.fitted import history_needed
+from siftcast.core.ensemble.fitted import build_features, history_needed
+from siftcast.core.features.prepared import Prepared
 from siftcast.core.planning.spans import check_totals
 from siftcast.store.intake import load_history
 from siftcast.store.recipes import JobState, load_job_state
@@ -10,14 +11,28 @@ from siftcast.tasks.step import Host, step
 
 
 @step("refresh features")
-def refresh_features(host: Host, run: Run, whole: bool = False) -> tuple[JobState, Dataset]:
-    """A search needs the ``whole`` history. A retraining loads only what it reads, however much is stored."""
+def refresh_features(host: Host, run: Run) -> tuple[JobState, Dataset, Prepared | None]:
+    """Loads only the history that the recipe reads, however much is stored. Without a recipe there are no features."""
     job_state = load_job_state(run)
-    recipe, periods = job_state.recipe, None
-    if recipe and not whole:
-        periods = history_needed(recipe, job_state.calendar, job_state.series_count)
+    recipe = None if job_state.job_changed else job_state.recipe
+    periods = history_needed(recipe, job_state.calendar, job_state.series_count) if recipe else None
+    dataset = _load(host, run, periods)
+    if not recipe:
+        return job_state, dataset, None
+    features = build_features(dataset.panel, recipe)
+    host.log(f"Computed {len(recipe.variables)} variables for the {features.raw.size:,} series that train the models")
+    return job_state, dataset, features
+
+
+@step("load history")
+def load_whole_history(host: Host, run: Run) -> Dataset:
+    """A search may choose variables that reach further back than the recipe's."""
+    return _load(host, run, None)
+
+
+def _load(host: Host, run: Run, periods: int | None) -> Dataset:
     history, memory = load_history(run, periods)
     dataset = build_dataset(history, run.job, memory)
-    check_totals(run.job.totals, dataset.panel)
-    host.log(f"Loaded {dataset.panel.size:,} series of {dataset.panel.width:,} periods ({job_state.calendar.name})")
-    return job_state, dataset
+    check_totals(run.job.totals, panel := dataset.panel)
+    host.log(f"Loaded {panel.size:,} series of {panel.width:,} periods ({panel.calendar.name})")
+    return dataset

@@ -6,6 +6,7 @@ from siftcast.core.data.dataset import Dataset
 from siftcast.core.ensemble.forecast import forecast
 from siftcast.core.ensemble.recipe import Recipe
 from siftcast.core.evaluate.live import with_baseline
+from siftcast.core.features.prepared import Prepared
 from siftcast.core.parallel import Mapper
 from siftcast.core.planning.overrides import Override
 from siftcast.core.planning.plan import make_plan
@@ -18,10 +19,16 @@ from siftcast.tasks.step import Host, step
 
 @step("retrain")
 def retrain(
-    host: Host, run: Run, dataset: Dataset, recipe: Recipe, overrides: Sequence[Override], mapper: Mapper
+    host: Host,
+    run: Run,
+    dataset: Dataset,
+    recipe: Recipe,
+    features: Prepared | None,
+    overrides: Sequence[Override],
+    mapper: Mapper,
 ) -> Publication:
     host.log(f"Retraining {recipe.label} on {len(recipe.variables)} variables")
-    result = forecast(dataset.panel, recipe, mapper=mapper)
+    result = forecast(dataset.panel, recipe, mapper=mapper, features=features)
     totals = run.job.totals
     history = load_history(run, periods_under_way(totals, dataset.panel.calendar))[0] if totals else None
     plan = make_plan(dataset.panel, result.distribution, run.job, overrides, history)

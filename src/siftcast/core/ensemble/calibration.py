@@ -38,7 +38,9 @@ def _spread_inputs(rows: Rows, blend: Blend) -> Floats:
         np.log(LEAST_NOISE + rows.read(rows.stats.usual_change, rows.origins) / rows.scale),
         rough * step / np.log(1 + rows.shape[1]),
         np.arcsinh(blend.centre),
-        0 if blend.offsets is None else np.log(0.01 + blend.offsets[..., HIGH] - blend.offsets[..., LOW]),
+        0
+        if blend.offsets is None
+        else np.nan_to_num(np.log(0.01 + blend.offsets[..., HIGH] - blend.offsets[..., LOW])),
     ]
     return np.stack([np.broadcast_to(column, rows.shape) for column in columns], axis=-1, dtype=np.float32)
 
@@ -58,7 +60,7 @@ def distribution(prepared: Prepared, rows: Rows, blend: Blend, calibration: Cali
     size = _size(_spread_inputs(rows, blend), np.array(calibration.spread))
     offsets = size[..., None] * (_height_shares(rows, blend.centre, size) @ np.array(calibration.shapes))
     if blend.offsets is not None:
-        offsets = (offsets + calibration.stretch * blend.offsets) / 2
+        offsets = np.where(np.isnan(blend.offsets), offsets, (offsets + calibration.stretch * blend.offsets) / 2)
     scale = np.where(rows.scale > FLAT, rows.scale, 0)  # a series that has never moved stays where it is
     z = rows.level[..., None] + scale[..., None] * (blend.centre[..., None] + np.sort(offsets, axis=-1))
     series = rows.series[:, 0]
@@ -97,7 +99,7 @@ def calibrate(rows: Rows, actual: Floats, blend: Blend, evidence: float) -> Cali
     if blend.offsets is not None and shares[:, :2].mean() < 0.15:
         own = blend.offsets[scored]
         reach = np.maximum(np.where(error > 0, own[:, HIGH], -own[:, LOW]), 1e-6)
-        stretch = float(np.clip(np.quantile(np.abs(error) / reach, 0.8), 0.01, 4))
+        stretch = float(np.clip(np.nan_to_num(np.quantile(np.abs(error) / reach, 0.8), nan=1), 0.01, 4))
     ratio = float(np.abs(error).mean() / np.exp(inputs[scored][:, _SEASONAL_NOISE]).mean())
     inflation = _inflation(ratio, evidence)
     return Calibration(

@@ -109,7 +109,7 @@ class Fitted:
 
     def _prepare(self, panel: Panel) -> tuple[Prepared, Rows, Floats]:
         lent, unsure = backcast(panel, self.peers)
-        prepared = self.training if lent is self.training.raw else self.training.like(lent)
+        prepared = self.training if lent is self.training.raw else self.training.like(lent, unsure > 0)
         return prepared, Rows.ahead(prepared.stats, np.arange(panel.size), panel.origins), unsure
 
 
@@ -123,12 +123,19 @@ def build_features(panel: Panel, recipe: Recipe, series_count: int | None = None
     return prepared
 
 
-def fit(panel: Panel, recipe: Recipe, *, mapper: Mapper = local_map, features: Prepared | None = None) -> Fitted:
-    """``features`` are those of ``build_features``, if they are at hand."""
-    features = features or build_features(panel, recipe)
-    training = Training(features.stats, recipe.variables, recipe.effort, recipe.since)
+def fit(
+    panel: Panel,
+    recipe: Recipe,
+    *,
+    mapper: Mapper = local_map,
+    features: Prepared | None = None,
+    series_count: int | None = None,
+) -> Fitted:
+    """``features`` are those of ``build_features``, if they are at hand. ``panel`` may be a sample of ``series_count``."""
+    features = features or build_features(panel, recipe, series_count)
+    training = Training(features.stats, recipe.variables, recipe.effort, recipe.since, series_count or panel.size)
     members = mapper(partial(registry.fit, training), [member.model for member in recipe.members])
-    periods = features.raw.width - (features.raw.width - 1 - int(features.raw.origins.min()))
+    periods = history_needed(recipe, panel.calendar, series_count or panel.size)
     return Fitted(recipe, periods, features, members, established(features.raw))
 
 

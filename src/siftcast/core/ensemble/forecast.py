@@ -42,7 +42,8 @@ def forecast(panel: Panel, recipe: Recipe, *, mapper: Mapper = local_map, featur
         fallbacks |= _short_series(part, each)
     series = np.concatenate([start + each.shocks[0] for start, each in zip(starts, found, strict=True)])
     periods = np.concatenate([each.shocks[1] for each in found])
-    return Forecast(whole, fallbacks, (*_bound_notes(panel, whole), *_shock_notes(panel, series, periods)))
+    notes = [member.note for member in fitted.members if member.note]
+    return Forecast(whole, fallbacks, (*notes, *_bound_notes(panel, whole), *_shock_notes(panel, series, periods)))
 
 
 def _short_series(panel: Panel, found: Prediction) -> dict[str, str]:

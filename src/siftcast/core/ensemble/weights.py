@@ -8,6 +8,7 @@ import numpy as np
 
 from siftcast.core.arrays import Floats, Mask
 from siftcast.core.data.distribution import MEDIAN
+from siftcast.core.data.windows import known_mean
 
 LEAST_WEIGHT = 0.04  # a member with less is not worth retraining
 
@@ -21,12 +22,20 @@ class Blend:
 
     @classmethod
     def of(cls, forecasts: Sequence[Floats], weights: Sequence[float]) -> Self:
-        centre = np.tensordot(weights, [centre_of(forecast) for forecast in forecasts], axes=1)
+        """Where a member has no forecast, the others share its weight."""
+        centre = _weighted([centre_of(forecast) for forecast in forecasts], weights)
         own = [(forecast, weight) for forecast, weight in zip(forecasts, weights, strict=True) if forecast.ndim == 3]
         if not own:
             return cls(centre, None)
-        quantiles = np.asarray(sum(weight * forecast for forecast, weight in own) / sum(weight for _, weight in own))
+        quantiles = _weighted(*zip(*own, strict=True))
         return cls(centre, quantiles - quantiles[..., MEDIAN, None])
+
+
+def _weighted(forecasts: Sequence[Floats], weights: Sequence[float]) -> Floats:
+    if len(forecasts) == 1:
+        return forecasts[0]
+    shares = np.reshape(weights, (-1,) + (1,) * forecasts[0].ndim)
+    return known_mean(np.array(forecasts, float), axis=0, weights=shares)
 
 
 def centre_of(forecast: Floats) -> Floats:

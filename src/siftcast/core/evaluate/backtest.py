@@ -113,7 +113,7 @@ class Backtest:
         return pinball(self.y_true, forecast.quantiles()) / self._scales[0]
 
     def score(self, name: str, forecast: Distribution, cells: Mask | bool = True) -> Score:
-        y_true, (scale, squared_scale) = np.where(cells, self.y_true, np.nan), self._scales
+        y_true, (scale, squared_scale) = np.where(cells & ~np.isnan(forecast.mean), self.y_true, np.nan), self._scales
 
         def pooled(errors: Floats) -> float:
             return float(np.nan_to_num(known_mean(errors.ravel())))

@@ -16,6 +16,7 @@ from siftcast.core.models.training import error_weights
 from siftcast.core.spec.modelling import Model
 
 LARGEST_ERROR = 8  # in a window's scales; no model foresees a shock, so it must not decide the weights
+MOST_BUDGETED = 0.8  # of the weight; the other members must be there for the series that it leaves out
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,15 @@ class Competition:
             tried.append(blend)
         entries = [self._enter(weights, test.actual, evidence) for weights in tried]
         names = [*(model.name for model in self.models), "blend"]
+        heard = {name for name, entry in zip(names, entries, strict=False) if np.isfinite(entry.forecast.mean).any()}
         scores = [test.score(name, entry.forecast) for name, entry in zip(names, entries, strict=False)]
         # A single model has to beat the blend by more than chance would explain.
-        best = int(np.argmin([score.pinball for score in scores]))
-        blended = len(tried[-1]) > 1 or len(self.models) <= 2
-        if blended and scores[best].pinball >= scores[-1].pinball * (0.98 - 1 / np.sqrt(evidence)):
+        losses = [
+            np.inf if np.isnan(entry.forecast.mean).any() else s.pinball
+            for entry, s in zip(entries, scores, strict=True)
+        ]
+        best, blended = int(np.argmin(losses)), len(tried[-1]) > 1 or len(self.models) <= 2
+        if blended and (np.isinf(losses[-1]) or losses[best] >= losses[-1] * (0.98 - 1 / np.sqrt(evidence))):
             best = len(scores) - 1
 
         second = test.windows.halves(test.rows.shape[1])
@@ -64,7 +69,7 @@ class Competition:
         )
         unseen = replace(halves[0], knots=knots, mean=mean)
         own = test.score(scores.pop(best).model, unseen)
-        return replace(entries[best], forecast=unseen), [own, *scores]
+        return replace(entries[best], forecast=unseen), [own, *(score for score in scores if score.model in heard)]
 
     def _enter(self, weights: dict[int, float], actual: Floats, evidence: float) -> Entry:
         blend = Blend.of([self.forecasts[i] for i in weights], list(weights.values()))
@@ -73,13 +78,25 @@ class Competition:
         return Entry(members, calibration, distribution(self.test.prepared, self.test.rows, blend, calibration))
 
     def _weights(self, actual: Floats, evidence: float) -> dict[int, float]:
-        """By position. Seasonal naive takes part only when no other model beats it."""
+        """By position. A budgeted member is weighed against the blend of the others, on the cells that it has."""
+        kinds = [class_of(model) for model in self.models]
         errors = np.array([centre_of(forecast) - actual for forecast in self.forecasts])
-        scored = np.isfinite(errors).all(axis=0)
-        errors = errors[:, scored]
-        errors -= np.sign(errors) * (np.abs(errors).min(axis=0) - LARGEST_ERROR).clip(0)
-        importance = np.broadcast_to(error_weights(self.test.rows)[:, None], actual.shape)[scored]
-        first = int((np.abs(errors) @ importance).argmin() > 0)
-        sturdy = np.array([i > 0 and not class_of(model).pooled for i, model in enumerate(self.models)])
-        weights = fit_weights(errors[first:].clip(-50, 50), importance, evidence, sturdy[first:])
-        return {i: float(weight) for i, weight in enumerate(weights, first) if weight > 0}
+        errors -= np.sign(errors) * (np.fmin.reduce(np.abs(errors)) - LARGEST_ERROR).clip(0)
+        importance = np.broadcast_to(error_weights(self.test.rows)[:, None], actual.shape)
+
+        def weigh(errors: Floats, sturdy: list[bool]) -> Floats:
+            scored = np.isfinite(errors).all(axis=0)
+            share = np.sqrt(scored.sum() / max(int(np.isfinite(actual).sum()), 1))
+            return fit_weights(errors[:, scored].clip(-50, 50), importance[scored], evidence * share, np.array(sturdy))
+
+        # Seasonal naive, the first, takes part only when no other model beats it.
+        whole = [i for i, kind in enumerate(kinds) if not kind.budgeted]
+        whole = whole[int(np.nansum(np.abs(errors[whole]) * importance, axis=(1, 2)).argmin() > 0) :]
+        weights = np.zeros(len(kinds))
+        weights[whole] = weigh(errors[whole], [i > 0 and not kinds[i].pooled for i in whole])
+        blend = np.tensordot(weights[whole], errors[whole], axes=1)
+        for i in np.flatnonzero([kind.budgeted for kind in kinds]):
+            share = min(weigh(np.array([blend, errors[i]]), [False, False])[1], MOST_BUDGETED)
+            weights *= 1 - share
+            weights[i] = share
+        return {i: float(weight) for i, weight in enumerate(weights) if weight > 0}

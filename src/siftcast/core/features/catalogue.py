@@ -98,7 +98,16 @@ def _defaults(panel: Panel) -> Iterator[Variable]:
     window = max(min(wanted, int(1.5 * LONGEST_WINDOW) if season == 12 else LONGEST_WINDOW, length * 2 // 3), 1)
     yield from map(Lag, range(1, window + 1))
     base = level_window(season)
-    spans = {max(base // 4, 3), 2 * base, 4 * base, 12 * base, *short_seasons[1:], *([year] if year else [])} - {base}
+    spans = {
+        3,
+        max(base // 4, 3),
+        max(base // 2, 3),
+        2 * base,
+        4 * base,
+        12 * base,
+        *short_seasons[1:],
+        *([year] if year else []),
+    } - {base}
     yield from (RollingMean(span) for span in sorted(spans) if span <= max(2 * length, 3))
     yield from (RollingStd(max(base, 3)), RollingStd(4 * base), LevelToScale(), HistoryShare(window))
     yield from (noise(season, lag) for lag in (1, season))

@@ -47,15 +47,18 @@ class Prepared:
     @classmethod
     def fit(cls, panel: Panel, variables: Sequence[Variable], country: str | None, cutoff: int) -> Self:
         rules = [variable for variable in variables if isinstance(variable, CalendarRule)]
-        return cls._of(panel, cutoff, rules, country, None)
+        return cls._of(panel, cutoff, rules, country, None, np.ones(panel.size, bool))
 
-    def like(self, panel: Panel) -> Self:
-        """Other series, or other times, prepared with what was pooled here."""
-        return self._of(panel, panel.width, self.effects.rules, self.effects.country, self)
+    def like(self, panel: Panel, borrowed: Mask) -> Self:
+        """Other series, or other times, prepared with what was pooled here.
+
+        A ``borrowed`` past is too smooth to tell shocks by.
+        """
+        return self._of(panel, panel.width, self.effects.rules, self.effects.country, self, ~borrowed)
 
     @classmethod
     def _of(
-        cls, raw: Panel, cutoff: int, rules: Sequence[CalendarRule], country: str | None, pooled: Self | None
+        cls, raw: Panel, cutoff: int, rules: Sequence[CalendarRule], country: str | None, pooled: Self | None, own: Mask
     ) -> Self:
         negative = (raw.y[:, :cutoff] < 0).any(axis=1) if raw.negative is None else raw.negative
         panel = with_holidays(replace(raw, negative=negative), country)
@@ -68,7 +71,7 @@ class Prepared:
         y, shift = panel.y, log_shift(panel.y[:, :cutoff])
         if rules:
             y = _without(y, coefficients @ counts[: panel.width].T, shift, negative)
-        shocks = find_shocks(panel, y)
+        shocks = find_shocks(panel, y) * own[:, None]
         if cutoff < panel.width:  # training must not know what only later values reveal
             shocks[:, :cutoff] = find_shocks(panel, y[:, :cutoff])
         y = np.where(shocks == 0, y, np.nan)

@@ -15,10 +15,12 @@ class Forecaster:
     """A fitted model. It runs on one thread, and the same training gives the same forecasts."""
 
     pooled: ClassVar[bool] = True  # it learns from the windows of all series, so it needs enough of them
+    budgeted: ClassVar[bool] = False  # too costly for every row, so it leaves some as NaN
     defaults: ClassVar[dict[str, Any]] = {}  # the settings that a job may change
 
     def __init__(self, model: Model, training: Training) -> None:
         self.model, self.settings = model, self.defaults | model.settings
+        self.note = ""  # what the user should be told of it
         if model.settings:
             self.check_settings()
         self.inputs = self.reads(training.variables)

@@ -22,6 +22,7 @@ class Training:
     variables: tuple[Variable, ...]
     effort: float = 1.0
     since: int | None = None  # the first period of a new regime
+    series_count: int = 0  # of the whole fleet, where this is a sample
 
     @property
     def steps(self) -> int:

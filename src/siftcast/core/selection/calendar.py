@@ -16,10 +16,15 @@ from siftcast.core.ensemble.recipe import Candidate
 from siftcast.core.features.effects import ByDay
 from siftcast.core.features.residuals import log_shift, spread
 from siftcast.core.features.rules import CalendarRule, Event, rule_matrix
+from siftcast.core.features.shapes import closed_by_flag
 
 FALSE_RATE = 0.01  # of searches that keep any rule, on data with no calendar effect
 PRIOR_OCCURRENCES = 8  # what the series' noise counts for, in the scatter between occurrences
 SOFT_LIMIT = 4.0  # standard deviations beyond which residuals are compressed
+PASSES = 3
+DENSE = 0.1  # a rule that touches more of the periods is a count of days, of which there are few
+FEW_GUESSES = 20
+LATER_RULES = 0.3  # the last rule in the catalogue must explain this much more than the first to be preferred
 COMPONENTS = 3
 MOST_SERIES = 300  # that are tested alone
 MOST_RULES = 40
@@ -31,14 +36,27 @@ def select_rules(
     """The kept rules, and every event. Importance is the share of the residual variance that a rule explains."""
     if not rules:
         return ()
-    days = ByDay.of(panel, panel.y, log_shift(panel.y))
+    closed = closed_by_flag(panel, panel.width, list(panel.known.values()))[:, : panel.width]
+    y = np.where(closed, np.nan, panel.y)
+    days = ByDay.of(panel, y, log_shift(y))
     counts = rule_matrix(panel, rules, country, days.columns)
     events = np.array([isinstance(rule, Event) for rule in rules])
     x = days.deseasonalised(counts)
-    signals, tests = _signals(days.residuals(hidden=days.during(counts[:, events])))
+    dense = (x != 0).mean(axis=0) > DENSE
     # The user vouches for an event, so it is not one guess among hundreds.
-    guesses = np.where(events, 1, np.where((x != 0).mean(axis=0) > 0.1, 10, len(rules)))
-    chosen = _forward(signals, x, FALSE_RATE / tests[:, None] / guesses) if len(signals) else {}
+    guesses = np.where(events, 1, np.where(dense, FEW_GUESSES, len(rules)))
+    chosen: dict[int, float] = {}
+    for _ in range(PASSES):
+        # A run of special days distorts the level around it, so the days found so far are hidden from the level.
+        # Their neighbours are likelier than other days to be special too.
+        found = np.isin(np.arange(len(rules)), list(chosen)) & ~dense
+        near = np.convolve(counts[:, found].any(axis=1), np.ones(5))[2:-2] > 0
+        neighbours = near @ (x != 0) > 0.9 * (x != 0).sum(axis=0)
+        signals, tests = _signals(days.residuals(hidden=days.during(counts[:, events | found])))
+        rates = FALSE_RATE / tests[:, None] / np.where(neighbours, np.minimum(guesses, FEW_GUESSES), guesses)
+        earlier, chosen = chosen, _forward(signals, x, rates) if len(signals) else {}
+        if chosen.keys() == earlier.keys():
+            break
     return tuple(
         Candidate(variable=rule, kept=i in chosen or rule.name in keep, importance=chosen.get(i, 0))
         for i, rule in enumerate(rules)
@@ -86,7 +104,7 @@ def _forward(signals: Floats, x: Floats, false_rates: Floats) -> dict[int, float
         margins = np.sqrt(explained / variance) / bars[:, live]
         if margins.max() < 1:
             break
-        best = int(np.where(margins >= 1, explained, 0).max(axis=0).argmax())
+        best = int((np.where(margins >= 1, explained, 0).max(axis=0) * (1 - LATER_RULES * live / x.shape[1])).argmax())
         chosen[int(live[best])] = float((explained[:, best] / total).max())
         left -= slopes[:, best, None] * x[:, live[best]] * known
         live = live[(margins.max(axis=0) > 0.5) & (live != live[best])]

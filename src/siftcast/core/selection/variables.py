@@ -32,7 +32,7 @@ from siftcast.core.selection.significance import significant
 from siftcast.core.spec.modelling import Model
 
 ROWS = 6_000
-TOLERANCE = 0.02  # of the squared error, which is a hundredth of the error: too little to be worth more variables
+TOLERANCE = 0.01  # of the squared error, which is half a percent of the error: too little to be worth more variables
 STEPS = 4  # of the horizon, spaced by equal ratios
 FEWEST_ROWS = 40
 BLOCKS = 24  # of time; every fourth validates, and every fourth ranks

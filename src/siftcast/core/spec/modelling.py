@@ -14,9 +14,11 @@ ANY_REGRESSOR = "regressor.AnyRegressor"
 MODELS = {
     "seasonal_naive": "seasonal_naive.SeasonalNaive",
     "smoothing": "smoothing.Smoothing",
+    "profile": "profile.Profile",
     "linear": "linear.Linear",
     "boosted_trees": "boosted_trees.BoostedTrees",
     "network": "network.Network",
+    "chronos2": "chronos2.Chronos2",
     "tree": ANY_REGRESSOR,
     "knn": ANY_REGRESSOR,
     "svr": ANY_REGRESSOR,
