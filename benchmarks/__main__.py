@@ -12,7 +12,7 @@ BY_PAGE = {
     "drift": ["drift changes", "drift steady", "drift modes", "drift scale"],
     "totals": ["totals", "planning"],
     "sources": ["ingest", "ingest --sql 10000 730", "ingest --sql 100000 365"],
-    "checks": ["validation", "feeds"],
+    "checks": ["validation", "holds", "feeds"],
     "monitoring": ["anomalies", "pages"],
     "operations": ["faults"],
     "scale": ["fleet baseline", "fleet steady", "fleet growth", "fleet dask", "commands"],
