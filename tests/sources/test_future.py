@@ -20,6 +20,7 @@ def test_a_plan_fills_blanks_and_adds_future_rows_but_overrules_nothing(tmp_path
         (r"a/x\/y", "2024-01-01", 1, 5),
         (r"b/x\/y", "2024-01-01", 2, 6.5),
         (r"a/x\/y", "2024-01-13", None, 7),
+        (r"c/x\/y", "2024-01-13", None, 8),  # a launch
     ]
 
 
