@@ -16,7 +16,7 @@ from benchmarks.measure import markdown
 from siftcast.core.drift import anomalies as rule
 
 DAYS, HORIZON, CYCLES, JUMP = 200, 7, 50, 7
-FLEETS = {1: 12, 300: 1, 10_000: 1}  # by size, how many are forecast
+FLEETS = {1: 10, 300: 1, 10_000: 1}  # by size, how many are forecast
 RUNS = {1: 20, 300: 20, 10_000: 6}  # of CYCLES each, every one starting with no past scores
 
 

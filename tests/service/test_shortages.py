@@ -82,7 +82,7 @@ def test_run_deletes_old_prefect_records_whatever_the_proxy_variables(tmp_path):
     shop = Shop(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         address = f"127.0.0.1:{proxy.getsockname()[1]}"
-        env = environment(ALL_PROXY=f"http://{address}", HTTP_PROXY=address, NO_PROXY="[::1], fc00::/7")
+        env = environment(ALL_PROXY=f"socks://{address}", HTTP_PROXY=address, NO_PROXY="[::1], fc00::/7")
         finished(["siftcast", "run", "job.yaml"], tmp_path, env)
         with closing(sqlite3.connect(tmp_path / ".siftcast/prefect/prefect.db", isolation_level=None)) as records:
 

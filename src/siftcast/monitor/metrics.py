@@ -41,7 +41,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "scheduled": ("1 if the job has a schedule, by which it can fall overdue", lambda one: bool(one.job.schedule)),
     "mase": ("Recent scaled error of published forecasts", _field("accuracy", "mase")),
     "naive_mase": ("Seasonal naive's scaled error on the same points", _field("accuracy", "naive_mase")),
-    "promised_mase": ("The scaled error that the backtest promised", _field("accuracy", "promised_mase")),
+    "promised_mase": ("The scaled error expected from the backtest", _field("accuracy", "promised_mase")),
     "coverage_ratio": ("Share of recent actuals inside the 80% interval", _field("accuracy", "coverage")),
 }
 

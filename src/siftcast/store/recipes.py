@@ -84,7 +84,7 @@ def save_search(connection: Connection, job: JobRow, run: Run, searched: SearchO
 
 def _save_recipe(connection: Connection, run_id: int, recipe: Recipe, modelling: dict[str, Any]) -> int:
     body = recipe.model_dump(mode="json")
-    row = {"run_id": run_id, "model": recipe.label, "promise": body["expected"], "modelling": modelling, "body": body}
+    row = {"run_id": run_id, "model": recipe.label, "expected": body["expected"], "modelling": modelling, "body": body}
     recipe_id: int = connection.execute(insert(tables.recipe).returning(tables.recipe.c.recipe_id), row).scalar_one()
     if rows := [{"feature": c.variable.name, "kept": c.kept, "importance": c.importance} for c in recipe.candidates]:
         connection.execute(insert(tables.candidate).values(recipe_id=recipe_id), rows)

@@ -19,7 +19,7 @@ def jobs(connection: Connection) -> Sequence[Record]:
 
 
 def runs(connection: Connection, job_id: int, limit: int, *statuses: str) -> Sequence[Record]:
-    """The newest runs first, each with its recipe's model and promise and with the outcome of any search."""
+    """The newest runs first, each with its recipe's model and expected error, and with the outcome of any search."""
     query = _runs(job_id).where(run.c.status.in_(statuses)) if statuses else _runs(job_id)
     return connection.execute(query.limit(limit)).all()
 
@@ -121,7 +121,7 @@ def candidates(connection: Connection, recipe_ids: Sequence[int]) -> Sequence[Re
 
 def _runs(job_id: int) -> Select[*tuple[Any, ...]]:
     return (
-        select(run, recipe.c.model, recipe.c.promise, search.c.promoted, search.c.decision)
+        select(run, recipe.c.model, recipe.c.expected, search.c.promoted, search.c.decision)
         .outerjoin_from(run, recipe, recipe.c.recipe_id == run.c.recipe_id)
         .outerjoin(search, search.c.run_id == run.c.run_id)
         .where(_of_job(job_id))

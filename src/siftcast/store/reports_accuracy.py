@@ -42,11 +42,11 @@ def means(errors: Table) -> list[ColumnElement[Any]]:
 
 
 def _scored(job_id: int, periods: int) -> Select[*tuple[Any, ...]]:
-    """Accuracy over the newest periods, beside what the recipes that made those forecasts had promised."""
+    """Accuracy over the newest periods, beside the expected error of the recipes that made those forecasts."""
     scored = step_error.alias()
     newest = select(scored.c.moment).filter_by(job_id=job_id).distinct().order_by(scored.c.moment.desc()).limit(periods)
-    promise, points = recipe.c.promise["mase"].as_float(), step_error.c.points
-    promised = func.sum(promise * points) / func.nullif(func.sum(points).filter(promise.is_not(None)), 0)
+    expected, points = recipe.c.expected["mase"].as_float(), step_error.c.points
+    promised = func.sum(expected * points) / func.nullif(func.sum(points).filter(expected.is_not(None)), 0)
     return (
         select(*means(step_error), promised.label("promised_mase"))
         .join_from(step_error, run, run.c.run_id == step_error.c.run_id)

@@ -168,7 +168,7 @@ recipe = Table(
     Column("recipe_id", Integer, primary_key=True),
     Column("run_id", ForeignKey("siftcast_run.run_id"), nullable=False),  # whose search found it
     Column("model", Text, nullable=False),
-    Column("promise", Json),  # its backtest Score
+    Column("expected", Json),  # its backtest Score
     Column("modelling", Json, nullable=False),  # the settings under which it was found
     Column("body", Json, nullable=False),
 )

@@ -6,6 +6,7 @@ error every day. So the limit of an alert comes from the fleet's size and from t
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtri, softmax, stdtr, stdtrit
@@ -25,9 +26,9 @@ _MEMORY = 200_000  # scores; older ones fade
 # The candidates for the distribution of scores: Student's t, with an 80% interval around the published one.
 _FREEDOM = np.array([2, 2.5, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 1000])[:, None, None]
 _WIDTHS = np.geomspace(0.5, 2, 57)[None, :, None]
-_WIDTH_DOUBT = 0.2  # the deviation of the logarithm of that width, before any score is seen
+_WIDTH_DEVIATION = 0.2  # the deviation of the logarithm of that width, before any score is seen
 _SCALES = _WIDTHS * _EDGE / stdtrit(_FREEDOM, 0.9)
-_CANDIDATE_LIMITS = np.geomspace(_LIMITS[0], 1000, 200)
+_CANDIDATE_LIMITS = np.r_[np.geomspace(_LIMITS[0], 32, 80), np.geomspace(40, 2000, 20)]
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,14 @@ def count_scores(counts: Floats, scores: Floats) -> Floats:
 
 def alert_limit(counts: Floats, actuals: int) -> float:
     """The score that so many ordinary actuals would pass only rarely, given the counts of the job's scores."""
+    log_shares, beyond = _candidates()
+    weights = softmax(log_shares @ counts - (np.log(_WIDTHS[..., 0]) / _WIDTH_DEVIATION) ** 2 / 2)
+    too_low = actuals * np.tensordot(weights, beyond) > _FALSE_ALERTS
+    return float(_CANDIDATE_LIMITS[too_low[:-1].sum()])
+
+
+@cache
+def _candidates() -> tuple[Floats, Floats]:
+    """For each candidate: the log of its share in each of BINS, and its chance of passing each candidate limit."""
     shares = np.diff(stdtr(_FREEDOM, BINS / _SCALES), axis=-1).clip(1e-300)
-    likelihood = np.log(shares / shares.sum(axis=-1, keepdims=True)) @ counts
-    weights = softmax(likelihood - (np.log(_WIDTHS[..., 0]) / _WIDTH_DOUBT) ** 2 / 2)
-    likely = weights > 1e-6
-    freedom = np.broadcast_to(_FREEDOM, _SCALES.shape)[likely]
-    beyond = weights[likely] @ (2 * stdtr(freedom, -_CANDIDATE_LIMITS / _SCALES[likely]))
-    return float(_CANDIDATE_LIMITS[min(np.sum(actuals * beyond > _FALSE_ALERTS), len(_CANDIDATE_LIMITS) - 1)])
+    return np.log(shares / shares.sum(axis=-1, keepdims=True)), 2 * stdtr(_FREEDOM, -_CANDIDATE_LIMITS / _SCALES)
