@@ -97,6 +97,6 @@ def run_whatif(job: Job, future: Table, database: str | None) -> tuple[pd.DataFr
     if np.allclose(fresh["forecast"], fresh["baseline"], rtol=1e-9, atol=0):
         notes.append("No forecast changes: the values are those planned already, or the recipe does not use them.")
 
-    kept = stored[~stored["series"].isin(fresh["series"].cat.categories)].assign(baseline=stored["forecast"])
+    kept = stored.assign(baseline=stored["forecast"])[~stored["series"].isin(fresh["series"].cat.categories)]
     table = pd.concat([kept[fresh.columns], fresh.astype({"series": stored["series"].dtype})], ignore_index=True)
     return with_id_columns(table.sort_values(["series", "step"], ignore_index=True), ids), notes

@@ -159,6 +159,26 @@ def test_a_scenario_moves_only_the_series_that_it_names_and_stores_nothing(job):
     pd.testing.assert_frame_equal(before, store.sql("select * from siftcast_latest order by series, time"))
 
 
+def test_a_text_column_that_is_mostly_empty_across_a_repeated_hour(tmp_path, capsys):
+    random, times = (
+        np.random.default_rng(0),
+        pd.date_range("2024-10-10", "2024-10-27 04:00", freq="h", tz="Europe/Berlin"),
+    )
+    event = np.where(random.random(len(times)) < 0.2, "match", None)
+    event[-6:] = [None, None, None, None, "match", None]
+    units = pd.Series(50 + 20 * (event == "match") + random.normal(0, 1, len(times)))
+    url, columns = f"sqlite:///{tmp_path / 'store.db'}", {"time": "time", "target": "units", "known": "event"}
+    store = Store(url, columns=columns, horizon=6, timezone="Europe/Berlin")
+    store.run(pd.DataFrame({"time": times, "event": event, "units": units.mask(units.index >= len(times) - 6)}))
+    assert call(["explain", "sales", "units", "--json", "--database", url]) == 0
+    parts = pd.DataFrame(json.loads(capsys.readouterr().out)["parts"])
+    assert parts.query("part == 'event'")["value"].tolist() == pytest.approx([0, 0, 0, 0, 20, 0], abs=3)
+
+    (tmp_path / "job.yaml").write_text(json.dumps(store.settings))
+    table = siftcast.whatif(tmp_path / "job.yaml", pd.DataFrame({"time": times[-1:], "event": "match"}), database=url)
+    assert (table["forecast"] - table["baseline"]).tolist() == pytest.approx([0, 0, 0, 0, 0, 20], abs=3)
+
+
 @pytest.mark.parametrize(
     ("future", "message"),
     [

@@ -1,5 +1,6 @@
 """What each release left in users' hands still works. make.py wrote the dumps with the release itself."""
 
+import json
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -14,7 +15,7 @@ from sqlalchemy import inspect, make_url, text
 from siftcast.cli.app import call
 from siftcast.flows.cycle import run_cycle
 from siftcast.sources.jobfile import load_job
-from siftcast.store.database import connect, open_database, reading
+from siftcast.store.database import connect, open_database, reading, writing
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/sqlite.sql"))
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -76,6 +77,19 @@ def test_the_job_publishes_again_on_its_pinned_recipe(release, released_url, tmp
 
     assert error(4) < 1.5 * max(error(1), error(3))
     assert call(["report", "shops", "--database", released_url, "--out", str(tmp_path / "report.html")]) == 0
+
+
+def test_stored_names_are_split_into_their_id_columns_and_can_be_explained(released_url, capsys):
+    with writing(connect(released_url)) as connection:
+        meaning = json.dumps({"id": ["region", "shop"], "target": "units"})
+        connection.execute(text(f"update siftcast_memo set value = '{meaning}' where name = 'meaning'"))
+        connection.execute(
+            text("update siftcast_series_key set name = :name where series_key = 0"), {"name": "a\\/b/07"}
+        )
+    keys = read(open_database(released_url), "select name, value from siftcast_series_keys where series like 'a_/b/07'")
+    assert keys[1] == {("region", "a/b"): 1, ("shop", "07"): 1}
+    assert call(["explain", "shops", "a\\/b/07", "--database", released_url]) == 0
+    assert "season_week" in capsys.readouterr().out
 
 
 def test_monitoring_reads_it_before_any_cycle_has_run(released_url, tmp_path, capsys):

@@ -120,6 +120,7 @@ def _read(
 
 def _summary(result: BacktestResult) -> str:
     from siftcast.core.planning.comparison import OURS
+    from siftcast.monitor.wording import counted
 
     points, models = result.points, result.models
     rows = [
@@ -131,7 +132,7 @@ def _summary(result: BacktestResult) -> str:
         for each in (result.by_step, result.by_series)
     )
     parts = [
-        f"{len(points):,} forecasts of {len(series):,} series, from {points['origin'].nunique()} past origins",
+        f"{len(points):,} forecasts of {len(series):,} series, from {counted(points['origin'].nunique(), 'origin')}",
         table(("model", "MAE", "WAPE", "bias", "MASE", "80% interval held"), rows),
         _errors("MAE by step", steps.iloc[sorted({*range(0, len(steps), -(-len(steps) // _SHOWN)), len(steps) - 1})]),
     ]

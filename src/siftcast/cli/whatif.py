@@ -45,6 +45,6 @@ def whatif(job_file: Path, /, *, future: str, out: Path | None = None, database:
         before, after = moved["baseline"].sum(), moved["forecast"].sum()
         share = f" ({after / before - 1:+.1%})" if before > 0 else ""
         notes.append(
-            f"{moved['series'].nunique():,} series change, in sum from {number(before)} to {number(after)}{share}."
+            f"{moved['series'].nunique():,} series moved, in sum from {number(before)} to {number(after)}{share}."
         )
     note("\n".join(notes))

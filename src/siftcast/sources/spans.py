@@ -17,7 +17,7 @@ from siftcast.sources.times import read_times
 def cells_by_role(table: Table, roles: Sequence[str]) -> pd.DataFrame:
     """The text of these columns; empty where the table lacks one."""
     cells = {role: texts(table.columns[name]).to_pandas() for role in roles if (name := table.find(role))}
-    return pd.DataFrame(cells).reindex(columns=list(roles)).fillna("").astype("str")
+    return pd.DataFrame(cells).reindex(columns=list(roles)).astype("str").fillna("")
 
 
 def read_spans(table: Table, cells: pd.DataFrame, reading: Reading) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:

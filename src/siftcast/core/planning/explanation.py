@@ -22,7 +22,7 @@ class Issued:
 
     run_id: int
     rows: pd.DataFrame  # time, forecast, model_forecast and why
-    known: dict[str, Floats] = field(default_factory=dict)  # [steps] of each known-ahead column, where they were kept
+    known: dict[str, Floats] = field(default_factory=dict)  # each known-ahead column for those rows, where it was kept
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ def explain_issued(fitted: Fitted, panel: Panel, history: Panel, newest: Issued,
     The earlier forecast is split by today's models, so what their retraining changed shows in level and seasons.
     """
     parts, changes = _issued_parts(fitted, panel, history, newest), pd.DataFrame()
-    if before and len(shared := parts.index.intersection(pd.Index(before.rows["time"]))):
-        now, then = parts.loc[shared], _issued_parts(fitted, panel, history, before).loc[shared]
+    if before and before.rows["time"].isin(parts.index).any():
+        now, then = parts.align(_issued_parts(fitted, panel, history, before), join="inner", axis=0)
         changes = now.sub(then, fill_value=0)[list(dict.fromkeys([*now, *then]))]
         changes.insert(0, BASE, changes.pop(changes.columns[0]) + changes.pop(changes.columns[0]))
         changes = changes.mask(changes.abs() < ROUNDING * parts.abs().max(axis=None), 0.0)
@@ -91,21 +91,21 @@ def lengthen_parts(parts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _issued_parts(fitted: Fitted, panel: Panel, history: Panel, issued: Issued) -> pd.DataFrame:
-    first = pd.DatetimeIndex(issued.rows["time"][:1])
-    origin = int(panel.calendar.periods(first)[0]) - 1
-    panel = panel.between(0, min(origin - panel.start + 1, panel.width))
+    columns = panel.calendar.periods(pd.DatetimeIndex(issued.rows["time"])) - panel.start
+    panel = panel.between(0, min(columns[0], panel.width))
+    reached = columns < panel.width + panel.steps  # an earlier run that skipped a closed day looked further ahead
     known = {name: values.copy() for name, values in panel.known.items()}
     for name in known.keys() & issued.known.keys():
-        count = min(panel.steps, len(issued.known[name]))
-        known[name][0, panel.width : panel.width + count] = issued.known[name][:count]
-    added = added_parts(fitted, replace(panel, known=known))
-    return split_forecast(issued.rows, {name: values[0] for name, values in added.items()}, history, panel.now)
+        known[name][0, columns[reached]] = issued.known[name][reached]
+    added = {name: values[0] for name, values in added_parts(fitted, replace(panel, known=known)).items()}
+    return split_forecast(issued.rows[reached], added, history, panel.now)
 
 
 def _baseline(values: Floats, is_text: bool, panel: Panel) -> float:
     """Zero for a flag; else the last year's commonest value if it is text or is common; else that year's mean."""
-    values = values[~np.isnan(values)][-max(round(panel.calendar.per_year), 120) :]
-    levels, counts = np.unique(values, return_counts=True)
+    values = values[np.isnan(values).argmin() :] if is_text else values[~np.isnan(values)]  # empty text is a level
+    levels, counts = np.unique(values[-max(round(panel.calendar.per_year), 120) :], return_counts=True)
     if not len(levels) or (not is_text and np.isin(levels, (0, 1)).all()):
         return 0.0
-    return float(levels[counts.argmax()] if is_text or counts.max() >= USUAL_SHARE * len(values) else values.mean())
+    is_usual = is_text or counts.max() >= USUAL_SHARE * counts.sum()
+    return float(levels[counts.argmax()] if is_usual else np.average(levels, weights=counts))

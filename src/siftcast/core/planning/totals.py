@@ -14,8 +14,9 @@ from siftcast.core.data.history import History
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.table import times_after
 from siftcast.core.planning.dependence import mean_correlations
+from siftcast.core.planning.elapsed import Elapsed
 from siftcast.core.planning.quantiles import quantile_columns
-from siftcast.core.planning.spans import JOB, SERIES, Span, group_columns, is_open, single_steps, spans_of
+from siftcast.core.planning.spans import JOB, SERIES, Span, group_columns, single_steps, spans_of
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.planning import Totals
 
@@ -39,6 +40,10 @@ class Level:
         """From [active series, steps] to [members, spans]."""
         return np.asarray(self._membership @ cells @ self._steps)
 
+    def add_series(self, sums: list[Floats]) -> Floats:
+        """From a value for each span and each series of the history to [members, spans]."""
+        return np.column_stack([np.bincount(self.codes, each, len(self.members)) for each in sums])
+
     @cached_property
     def _membership(self) -> csr_array:
         count = len(self.active)
@@ -50,6 +55,33 @@ class Level:
         return csr_array((np.ones(len(steps)), (steps, spans)), (self.horizon, len(self.spans)))
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """A distribution's values as [series, times], for the totals' times; zero where a series has an actual."""
+
+    distribution: Distribution
+    steps: Ints  # each time's place in each series' forecast; negative for an actual
+
+    def of(self, values: Floats) -> Floats:
+        return np.where(self.steps >= 0, np.take_along_axis(values, self.steps.clip(0), axis=1), 0.0).astype(float)
+
+    def deviation(self, score: float) -> Floats:
+        """From the mean to the quantile at a normal score."""
+        return self.of(self.distribution.at_scores(np.full((1, 1, 1), score))[..., 0] - self.distribution.mean)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The standard deviation."""
+        first, second = np.zeros((2, *self.steps.shape))
+        for weight, deviation in zip(_WEIGHTS, map(self.deviation, _SCORES), strict=True):
+            first, second = first + weight * deviation, second + weight * deviation**2
+        return np.asarray(np.sqrt(np.maximum(second - first**2, 0)))
+
+    @property
+    def bounds(self) -> list[Floats]:
+        return [np.where(self.steps >= 0, bound[:, None], 0.0) for bound in self.distribution.bounds.T]
+
+
 def total_table(
     panel: Panel, distribution: Distribution, history: History, task: Task, actuals: Floats | None = None
 ) -> tuple[pd.DataFrame, int]:
@@ -59,50 +91,28 @@ def total_table(
     A backtest gives the [series, steps] ``actuals``, and gets their totals too.
     """
     times, ahead = times_after(panel.calendar, panel.now, task.horizon)
-    levels = _levels(panel, history, task, times)
-    past = _Past(panel, history, levels[0].active, distribution.mean, gaps_are_zero(task))
-
+    levels, columns = _levels(panel, history, task, times), quantile_columns(task.quantiles)
     # A series that is ahead of the others has actuals for the first of these times.
-    steps = ahead - (panel.origins - panel.origins.min())[:, None]
-
-    def cells(values: Floats) -> Floats:
-        return np.where(steps >= 0, np.take_along_axis(values, steps.clip(0), axis=1), 0.0)
-
-    def deviation(score: float) -> Floats:
-        return cells(distribution.at_scores(np.full((1, 1, 1), score))[..., 0] - distribution.mean)
-
-    observed, estimated = past.read(panel.now + 1 + ahead, steps < 0)
-    mean = cells(distribution.mean) + estimated
-    centre = sum(weight * deviation(score) for score, weight in zip(_SCORES, _WEIGHTS, strict=True))
-    spread = np.sqrt(sum(w * (deviation(score) - centre) ** 2 for score, w in zip(_SCORES, _WEIGHTS, strict=True)))
-    correlations = mean_correlations(panel, ahead, spread, [level.add for level in levels])
-    columns = quantile_columns(task.quantiles)
-    scores = normal_scores(list(columns.values()))
-    in_step: list[list[Floats]] = [[] for _ in levels]
-    for each in map(deviation, scores):
-        for sums, level in zip(in_step, levels, strict=True):
-            sums.append(level.add(each))
-    room = [cells(bound[:, None] - distribution.mean) for bound in distribution.bounds.T]
-
+    cells = _Cells(distribution, ahead - (panel.origins - panel.origins.min())[:, None])
+    past = Elapsed(panel, history, levels[0].active, distribution.mean, gaps_are_zero(task))
+    observed, estimated = past.read(panel.now + 1 + ahead, cells.steps < 0)
     elapsed = {span.elapsed: past.sums(span.elapsed) for span in levels[0].spans}
+    correlations = mean_correlations(panel, ahead, cells.spread, [level.add for level in levels])
+    scores = normal_scores(list(columns.values()))
+    summed = zip(*([level.add(each) for level in levels] for each in map(cells.deviation, scores)), strict=True)
+
     tables = []
-    for level, correlation, sums in zip(levels, correlations, in_step, strict=True):
-        so_far, gaps = (
-            np.column_stack(
-                [np.bincount(level.codes, elapsed[span.elapsed][part], len(level.members)) for span in level.spans]
-            )
-            for part in (0, 1)
-        )
-        so_far += level.add(observed)
-        forecast = so_far + gaps + level.add(mean)
-        offsets = _offsets(np.array(sums), scores, level.add(spread), level.add(spread**2), correlation)
-        quantiles = forecast + offsets.clip(level.add(room[0]), level.add(room[1]))
+    for level, correlation, in_step in zip(levels, correlations, summed, strict=True):
+        so_far = level.add_series([elapsed[span.elapsed][0] for span in level.spans]) + level.add(observed)
+        settled = so_far + level.add_series([elapsed[span.elapsed][1] for span in level.spans]) + level.add(estimated)
+        forecast = settled + level.add(cells.of(distribution.mean))
+        offsets = _offsets(np.array(in_step), scores, level.add(cells.spread), level.add(cells.spread**2), correlation)
+        quantiles = (forecast + offsets).clip(*(settled + level.add(bound) for bound in cells.bounds))
         values = {"forecast": forecast, **dict(zip(columns, quantiles, strict=True)), "so_far": so_far}
         if actuals is not None:
-            values["actual"] = so_far + gaps + level.add(cells(actuals) + estimated)
+            values["actual"] = settled + level.add(cells.of(actuals))
         tables.append(_rows(level, values))
-    table = pd.concat(tables, ignore_index=True)
-    return table, max(each[2] for each in elapsed.values())
+    return pd.concat(tables, ignore_index=True), max(each[2] for each in elapsed.values())
 
 
 def _offsets(in_step: Floats, scores: Floats, spreads: Floats, variances: Floats, correlation: Floats) -> Floats:
@@ -112,8 +122,9 @@ def _offsets(in_step: Floats, scores: Floats, spreads: Floats, variances: Floats
     errors and for those with a common factor, so the shape moves that far towards the normal.
     """
     variance = variances + correlation * (spreads**2 - variances)
-    ratio = (np.sqrt(variance) / np.where(spreads > 0, spreads, np.inf)).clip(0, 1)
-    return ratio * (ratio * in_step + (1 - ratio) * spreads * scores[:, None, None])
+    ratio = np.divide(np.sqrt(variance), spreads, out=np.ones_like(spreads), where=spreads > 0).clip(0, 1)
+    offsets: Floats = ratio * (ratio * in_step + (1 - ratio) * spreads * scores[:, None, None])
+    return offsets
 
 
 def _levels(panel: Panel, history: History, task: Task, times: pd.DatetimeIndex) -> list[Level]:
@@ -150,53 +161,3 @@ def _rows(level: Level, values: dict[str, Floats]) -> pd.DataFrame:
     rows.insert(1, "member", level.members[members].astype("str"))
     complete = rows.pop("complete")
     return rows.assign(**{name: cells[members, places] for name, cells in values.items()}, complete=complete)
-
-
-@dataclass(frozen=True)
-class _Past:
-    """What has happened already in the spans. The panel will not do: it lacks values that are not learnt from."""
-
-    panel: Panel
-    history: History
-    active: Ints
-    forecasts: Floats  # [active series, steps]
-    zeros: bool  # a gap means zero
-
-    def sums(self, periods: range) -> tuple[Floats, Floats, int]:
-        """Each series' actuals in these periods, the estimates for its gaps there, and how many gaps there are."""
-        calendar, gaps = self.panel.calendar, np.zeros(len(self.history.ids))
-        if not periods:
-            return gaps, gaps, 0
-        held = calendar.periods(self.history.instants(calendar))
-        actuals = np.nansum(self.history.values["value"][:, (held >= periods.start) & (held < periods.stop)], axis=1)
-        _, estimates = self.read(np.array(periods), np.ones((self.panel.size, len(periods)), bool))
-        gaps[self.active] = estimates.sum(axis=1)
-        return actuals, gaps, int(np.count_nonzero(estimates))
-
-    def read(self, periods: Ints, wanted: np.ndarray) -> tuple[Floats, Floats]:
-        """[active series, periods] actuals, and estimates where there are none. Both are zero where not ``wanted``.
-
-        A gap would understate a total, so the forecast for the same place in the season stands in for it.
-        """
-        if not wanted.any():
-            return np.zeros(wanted.shape), np.zeros(wanted.shape)
-        panel, start = self.panel, int(periods.min())
-        values = self.history.on_grid("value", panel.calendar, self.active, start, int(periods.max()) + 1)
-        values = values[:, periods - start]
-        first, last = self._lives
-        missing = wanted & np.isnan(values) & is_open(panel.calendar, periods) & (periods > first[:, None])
-        if self.zeros:  # only a late series lacks values
-            missing &= np.isnan(panel.y[np.arange(panel.size), panel.origins])[:, None] & (periods > last[:, None])
-        season = panel.calendar.short_season
-        steps = (periods - (panel.start + panel.origins + 1)[:, None]) % season
-        estimates = np.take_along_axis(self.forecasts, np.where(steps < panel.steps, steps, 0), axis=1)
-        return np.where(wanted, np.nan_to_num(values), 0), np.where(missing, estimates, 0)
-
-    @cached_property
-    def _lives(self) -> tuple[Ints, Ints]:
-        """The first and last periods in which each active series has a value."""
-        history, calendar = self.history, self.panel.calendar
-        periods, present = calendar.periods(history.instants(calendar)), ~np.isnan(history.values["value"])[self.active]
-        older = np.zeros(len(present), bool) if history.older is None else history.older[self.active]
-        first = np.where(older, periods[0] - 1, periods[present.argmax(axis=1)])
-        return first, periods[::-1][present[:, ::-1].argmax(axis=1)]
