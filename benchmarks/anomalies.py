@@ -48,12 +48,11 @@ def measure(kind: str, size: int, seed: int) -> np.ndarray:
             actual, deviation = (values[:, step] for values in draw(kind, mean[:, DAYS:], random))
             sign = random.choice([-1, 1], size) if kind in ("normal", "heavy") else 1
             usual = rule.deviations(actual, quantiles[..., step], sizes, limit)
-            jumps = np.abs(rule.deviations(actual + sign * JUMP * deviation, quantiles[..., step], sizes, limit).score)
+            jumped = rule.deviations(actual + sign * JUMP * deviation, quantiles[..., step], sizes, limit)
             counts = rule.count_scores(counts, usual.informative)
-            alarming, scores = rule.alert_limit(counts, size), np.abs(usual.score)
-            results.append(
-                [np.mean(jumps > limit), np.mean(jumps > alarming), scores.max() > alarming, sum(scores > limit)]
-            )
+            recorded, ordinary = (np.abs(each.score) > limit for each in (jumped, usual))
+            told, false = (each.rarity > rule.alert_limit(counts, size) for each in (jumped, usual))
+            results.append([recorded.mean(), told.mean(), false.any(), ordinary.sum()])
     return np.mean(results, axis=0)
 
 

@@ -63,7 +63,8 @@ def _judge(
         counts = rule.count_scores(counts, found.informative)
         remember(connection, job.job_id, _MEMO, {"counts": counts.tolist(), "moment": int(rows["moment"].max())})
 
-    outside = rows.assign(score=found.score, low=found.low, high=found.high)[np.abs(found.score) > limit]
+    outside = rows.assign(score=found.score, low=found.low, high=found.high, rarity=found.rarity)
+    outside = outside[np.abs(found.score) > limit]
     if outside.empty:
         return []
     # A forecast may have followed an earlier anomaly. An actual that fits the forecast from before that is ordinary.
@@ -75,7 +76,7 @@ def _judge(
     outside = outside.drop(unswayed["index"][np.abs(deviations(unswayed).score) <= limit])
     # A series that stays far out has been told of already.
     last_told = select(tables.anomaly.c.series_key).filter_by(job_id=job.job_id, run_id=job.published_run_id)
-    alert = outside["score"].abs() > rule.alert_limit(counts, len(rows))
+    alert = outside["rarity"] > rule.alert_limit(counts, len(rows))
     alert &= ~outside["series_key"].isin(connection.scalars(last_told).all())
     outside = outside.assign(job_id=job.job_id, forecast_run_id=outside["run_id"], run_id=run_id, alert=alert)
     return outside[tables.anomaly.columns.keys()].to_dict("records")  # type: ignore[return-value]

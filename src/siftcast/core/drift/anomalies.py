@@ -18,9 +18,10 @@ BINS = np.array([0, 0.67, 1.28, 2, 2.5, 3, 3.5, 4, 4.5])  # of past scores; larg
 
 _EDGE = float(ndtri(0.9))  # the score of q90
 _FALSE_ALERTS = 0.004  # the aim for one cycle, well under 1 in 50 since the tail is only an estimate
-_LIMITS = (3.75, 4.5)  # for one series, and for the largest fleets: a jump of 7 must pass even where noise hides it
+_LIMITS = (3.5, 4.5)  # for one series, and for the largest fleets: a jump of 7 must pass even where noise hides it
 _INTERMITTENT = 0.2  # the share of zeros from which a series' sizes say more than its interval
 _FLAT_CHANGE = 0.05  # the share of its level that counts as one step for a series that has never moved
+_SKEW_STEPS = 2  # small counts are skewed: a high one is about this many steps less rare than its score says
 _MEMORY = 200_000  # scores; older ones fade
 
 # The candidates for the distribution of scores: Student's t, with an 80% interval around the published one.
@@ -38,6 +39,7 @@ class Deviations:
     score: Floats  # negative below the median
     low: Floats
     high: Floats
+    rarity: Floats  # the size of the score, as compared with ``alert_limit``
     informative: Floats  # the sizes of the scores that say something of the tail
 
 
@@ -57,7 +59,8 @@ def deviations(actual: Floats, quantiles: Floats, sizes: Floats, limit: float) -
     centre, above = np.fmax(q50, usual), np.fmax(above, spread)
     score = np.where(actual > q50, np.maximum(actual - centre, 0) / above, (actual - q50) / below).clip(-1e9, 1e9)
     informative = np.abs(score[~lumpy | (actual > centre)])
-    return Deviations(score, q50 - limit * below, centre + limit * above, informative)
+    rarity = np.where(score > 0, score - _SKEW_STEPS * step / above, -score)
+    return Deviations(score, q50 - limit * below, centre + limit * above, rarity, informative)
 
 
 def value_sizes(y: Floats) -> Floats:
