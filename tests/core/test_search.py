@@ -6,7 +6,11 @@ import pytest
 from siftcast.core.data.distribution import COLUMNS
 from siftcast.core.ensemble.forecast import forecast
 from siftcast.core.ensemble.recipe import Member, Recipe
+from siftcast.core.errors import UsageError
 from siftcast.core.models.registry import SMOOTHING
+from siftcast.core.selection.study.result import StudyResult
+from siftcast.core.selection.study.run import run_study
+from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import Calendar
 from siftcast.core.time.holidays import holiday_names
 from tests.core.fleets import DAILY, MONTHLY, fleet_of, kept, run, weekly_pattern
@@ -134,3 +138,39 @@ def test_smoothing_follows_the_week_of_half_hourly_data():
     found, result = run(panel, models=["smoothing"])
     assert found.recipe.label == "smoothing"
     assert np.abs(result.distribution.columns()[0, :, MEDIAN] - truth[-336:]).mean() < 1
+
+
+@pytest.mark.parametrize("steps", [1, 7])
+def test_of_120_lags_the_three_that_drive_the_series_are_among_the_few_kept(steps):
+    y = np.random.default_rng(0).normal(size=2500)
+    for t in range(120, len(y)):
+        y[t] += 0.35 * y[t - 3] + 0.3 * y[t - 17] + 0.25 * y[t - 95]
+    names = kept(run(fleet_of(100 + y[500:], steps=steps), features={"lags": ["1..120"]})[0])
+    assert {"lag_3", "lag_17", "lag_95"} <= names
+    assert len(names) <= 15
+
+
+def test_a_job_can_adopt_a_subset_of_the_study(searched):
+    panel, task = searched[0], {"features": {"lags": ["1..14"]}, "study": {"estimators": ["linear", "knn"]}}
+    study = StudyResult(run_study(panel, Task(horizon=panel.steps, **task)), panel)
+    for name, subset in (("knn", study.subsets["knn"]), ("chosen", study.variables)):
+        assert kept(run(panel, models=["linear"], reduction=name, **task)[0]) == set(subset)
+    with pytest.raises(UsageError, match="Use l1, linear, knn or chosen"):
+        run(panel, reduction="svm", **task)
+
+
+def test_settings_tune_a_built_in_model_and_do_not_replace_it(searched):
+    panel = searched[0]
+    plain, same, shrunk = (
+        run(panel, models=[{"name": "linear", "settings": settings}])[1].distribution.mean
+        for settings in ({}, {"alpha": 1.0}, {"alpha": 30})
+    )
+    assert (plain == same).all() and (plain != shrunk).any()
+    with pytest.raises(UsageError, match=r"sklearn\.linear_model\.Ridge"):
+        run(panel, models=[{"name": "linear", "settings": {"fit_intercept": False}}])
+
+
+def test_recipes_are_compared_only_on_actuals_that_the_incumbent_has_not_seen(searched):
+    panel, _, found, _ = searched
+    assert found.against(found.recipe) is None
+    assert found.against(run(panel.between(0, 450))[0].recipe).standard_error > 0

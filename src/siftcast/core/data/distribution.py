@@ -58,6 +58,10 @@ class Distribution:
         arrays = zip(*((part.knots, part.mean, part.bounds) for part in parts), strict=True)
         return cls(parts[0].levels, *map(np.concatenate, arrays))
 
+    def with_knots(self, knots: Floats) -> Self:
+        """The mean moves with them."""
+        return replace(self, knots=knots, mean=self.mean + (knots - self.knots) @ knot_masses())
+
     def take(self, series: Ints | slice) -> Self:
         return replace(self, knots=self.knots[series], mean=self.mean[series], bounds=self.bounds[series])
 

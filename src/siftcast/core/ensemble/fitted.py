@@ -149,4 +149,4 @@ def _allow_for_shocks(forecast: Distribution, prepared: Prepared) -> Distributio
     knots, middle = forecast.knots.copy(), forecast.take(series).quantiles([0.5])
     reach = middle + (middle + prepared.shift[series, None]) * np.expm1(sizes)
     knots[series] = np.sort(np.where((reach - knots[series]) * sizes > 0, reach, knots[series]), axis=-1)
-    return replace(forecast, knots=knots)
+    return forecast.with_knots(knots.clip(forecast.bounds[:, None, :1], forecast.bounds[:, None, 1:]))

@@ -10,7 +10,9 @@ from siftcast.core.arrays import Floats, Mask
 from siftcast.core.data.distribution import MEDIAN
 from siftcast.core.data.windows import known_mean
 
-LEAST_WEIGHT = 0.04  # a member with less is not worth retraining
+LOCAL_BONUS = 6
+MOST_TRUST = 0.65  # of the fitted weights, however much evidence there is
+LEAST_WEIGHT = 0.03  # a member with less is not worth retraining
 
 
 @dataclass(frozen=True)
@@ -42,23 +44,23 @@ def centre_of(forecast: Floats) -> Floats:
     return forecast if forecast.ndim == 2 else forecast[..., MEDIAN]
 
 
-def fit_weights(errors: Floats, importance: Floats, evidence: float, sturdy: Mask) -> Floats:
+def fit_weights(errors: Floats, importance: Floats, evidence: float, local: Mask) -> Floats:
     """Weights on members, from their errors [members, cells], which are worth ``evidence`` independent ones.
 
-    A short backtest ranks members mostly by chance. The weights are then shrunk towards a prior that favours the
-    ``sturdy`` ones, which have little to learn and so hold up on a short history.
+    Which member does best changes from one stretch of time to the next, so the weights that minimise the backtest's
+    error are shrunk towards a prior. That is even among members of like error, and leaves out one that is far worse.
+    On a very short history it favours the ``local`` members, which have little to learn.
     """
     alone = np.abs(errors) @ importance + 1e-12
     shrinkage = 10 / (10 + evidence)
-    prior = (alone.min() / alone) ** (5 - 4 * shrinkage) * (1 + 12 * shrinkage**2 * sturdy)
-    prior /= prior.sum()
-    weights = prior
+    prior = (alone.min() / alone) ** (2 - shrinkage) * (1 + LOCAL_BONUS * shrinkage**2 * local)
+    weights = prior = prior / prior.sum()
     for _ in range(40):  # exponentiated gradient descent on the absolute error
         blended = weights @ errors
         slope = errors @ (np.sign(blended) * importance) / (np.abs(blended) @ importance + 1e-12)
         weights = weights * np.exp(-2 * (slope - slope @ weights).clip(-1, 1))
         weights /= weights.sum()
-    trust = 0.9 * evidence / (evidence + 100)
+    trust = MOST_TRUST * evidence / (evidence + 100)
     weights = trust * weights + (1 - trust) * prior
     weights[weights < min(LEAST_WEIGHT, 1 / len(errors))] = 0
     return np.asarray(weights / weights.sum())

@@ -84,16 +84,14 @@ class Competition:
         errors -= np.sign(errors) * (np.fmin.reduce(np.abs(errors)) - LARGEST_ERROR).clip(0)
         importance = np.broadcast_to(error_weights(self.test.rows)[:, None], actual.shape)
 
-        def weigh(errors: Floats, sturdy: list[bool]) -> Floats:
+        def weigh(errors: Floats, local: list[bool]) -> Floats:
             scored = np.isfinite(errors).all(axis=0)
             share = np.sqrt(scored.sum() / max(int(np.isfinite(actual).sum()), 1))
-            return fit_weights(errors[:, scored].clip(-50, 50), importance[scored], evidence * share, np.array(sturdy))
+            return fit_weights(errors[:, scored].clip(-50, 50), importance[scored], evidence * share, np.array(local))
 
-        # Seasonal naive, the first, takes part only when no other model beats it.
-        whole = [i for i, kind in enumerate(kinds) if not kind.budgeted]
-        whole = whole[int(np.nansum(np.abs(errors[whole]) * importance, axis=(1, 2)).argmin() > 0) :]
+        whole = [i for i, kind in enumerate(kinds) if i and not kind.budgeted] or [0]  # seasonal naive, if nothing else
         weights = np.zeros(len(kinds))
-        weights[whole] = weigh(errors[whole], [i > 0 and not kinds[i].pooled for i in whole])
+        weights[whole] = weigh(errors[whole], [not kinds[i].pooled for i in whole])
         blend = np.tensordot(weights[whole], errors[whole], axes=1)
         for i in np.flatnonzero([kind.budgeted for kind in kinds]):
             share = min(weigh(np.array([blend, errors[i]]), [False, False])[1], MOST_BUDGETED)

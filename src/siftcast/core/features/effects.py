@@ -107,7 +107,8 @@ class Effects:
         for done in range(PASSES):
             residuals = days.residuals(found @ counts[days.columns].T, hidden)
             noise = np.maximum(np.nan_to_num(spread(residuals), nan=1.0), 1e-3)
-            left = residuals[:, touched]
+            usual = known_mean(residuals.clip(-OUTLIER * noise, OUTLIER * noise))  # skew sets it apart from zero
+            left = residuals[:, touched] - usual[:, None]
             weights = np.nan_to_num(1 / np.maximum(np.abs(left) / (OUTLIER * noise) * bool(done), 1)) / noise**2
             covariance = np.linalg.inv((weights @ products).reshape(-1, size, size) + np.diag(1 / self.variance))
             slope = (weights * np.nan_to_num(left)) @ x + (self.mean - found) / self.variance

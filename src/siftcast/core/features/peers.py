@@ -11,7 +11,7 @@ from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean
 
 MOST_PEERS = 300  # established series that are considered
-SHARED_KEY = 3.0  # the log-odds that each shared id or static value adds to a peer's weight
+SHARED_KEY = 5.0  # the log-odds that each shared id or static value adds to a peer's weight
 LEAST_NOISE, LEAST_LEVEL_SPREAD = 0.15, 0.3  # in logarithms; one or two peers cannot show how far series differ
 LEAST_AGREEMENT = 0.25  # the share of the peers' variance that their mean must hold before a year is borrowed
 
@@ -102,10 +102,12 @@ def _likeness(new: Panel, peers: Panel, paths: Floats) -> Floats:
 
 
 def widen(forecast: Distribution, unsure: Floats) -> Distribution:
-    """Add a log-normal doubt of ``unsure`` [series] to each side of the median."""
+    """Add a log-normal spread of ``unsure`` [series] to each side of the median."""
     if not unsure.any():
         return forecast
     middle, scores = forecast.quantiles([0.5]), normal_scores(forecast.levels)
     added = middle * np.expm1(unsure[:, None, None].clip(max=1) * scores)
     knots = middle + np.sign(scores) * np.hypot(forecast.knots - middle, added)
-    return replace(forecast, knots=np.where(unsure[:, None, None] > 0, knots, forecast.knots))
+    return forecast.with_knots(
+        np.where(unsure[:, None, None] > 0, knots.clip(forecast.bounds[:, None, :1]), forecast.knots)
+    )

@@ -12,6 +12,7 @@ from siftcast.core.time.calendar import Calendar
 EXTREME = 5.0  # standard deviations that a shock reaches
 UNUSUAL = 2.5  # and that it stays beyond for as long as it lasts
 FEWEST_VALUES = 24
+NEW_LEVEL = 5  # values in a row from which a jump is taken to last, unless longer ones have passed before
 PERSISTENT = 0.6  # the autocorrelation from which a series' jumps tend to stay
 
 
@@ -84,12 +85,14 @@ def _regressor_moved(panel: Panel, width: int) -> Mask:
 
 
 def _new_level(before: Floats, origins: Ints, calendar: Calendar) -> Mask:
-    """The run that reaches the origin, if it has lasted as drift does or the series' jumps tend to stay."""
+    """The run that reaches the origin, if it has outlasted the series' earlier shocks or the series' jumps tend to stay."""
     runs = _runs(before)
     newest = runs[np.arange(len(runs)), origins][:, None]
     last = (runs == newest) & (newest > 0)
     earlier = np.where(last, np.nan, before.clip(-EXTREME, EXTREME))
     lag = max(round(calendar.per_year / 365.25), 1)
     correlation = known_mean(earlier[:, lag:] * earlier[:, :-lag]) / (known_mean(earlier**2) + 1e-12)
-    lasting = last.sum(axis=1) >= Drift().persistence_on(calendar)
+    # The longest earlier run that did end shows how long this series' shocks can be.
+    ended = np.where(last | ~_any(runs, np.abs(before) > EXTREME), 0, np.bincount(runs.ravel())[runs]).max(axis=1)
+    lasting = last.sum(axis=1) >= np.minimum(np.maximum(ended + 1, NEW_LEVEL), Drift().persistence_on(calendar))
     return np.asarray(last & (lasting | (correlation > PERSISTENT))[:, None])

@@ -17,9 +17,9 @@ from siftcast.core.models.forecaster import Forecaster
 from siftcast.core.models.ridge import LIMIT, Inputs, robust_ridge, with_intercept
 from siftcast.core.models.training import Training
 
-ROWS = 40_000
+ROWS = 16_000
 MOST_LAGS = 8  # each column slows the trees, and the linear model reads them all
-HUBER = 1.1  # mean absolute errors, beyond which an error pulls no harder
+HUBER = 0.7  # mean absolute errors, beyond which an error pulls no harder
 
 
 class BoostedTrees(Forecaster):

@@ -16,7 +16,7 @@ from siftcast.core.models.ridge import LIMIT, Inputs, robust_ridge, with_interce
 from siftcast.core.models.training import Training, error_weights, step_groups
 
 BATCH_ROWS, BATCH_STEPS = 128, 8
-UPDATES, EPOCHS = 1_500, 6  # whichever ends first
+UPDATES, EPOCHS = 700, 6  # whichever ends first
 INPUT_LIMIT = 8
 MOST_LAGS = 6  # that are also counted from the target; each costs a value for every step
 RUNS_AT_ONCE = 16  # so that their columns stay in the processor's cache

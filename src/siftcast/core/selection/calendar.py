@@ -11,7 +11,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from siftcast.core.arrays import Floats
+from siftcast.core.data.gappy import median
 from siftcast.core.data.panel import Panel
+from siftcast.core.data.windows import known_mean
 from siftcast.core.ensemble.recipe import Candidate
 from siftcast.core.features.effects import ByDay
 from siftcast.core.features.residuals import log_shift, spread
@@ -75,14 +77,17 @@ def _signals(residuals: Floats) -> tuple[Floats, Floats]:
         :, -min(COMPONENTS, len(scores) // 4 + 1) :
     ]
     pooled = np.vstack([filled.sum(axis=0), loadings.T @ filled[:MOST_SERIES]])
-    pooled = _standardised(pooled / np.sqrt(np.where(seen > 0, seen, np.nan)))
+    pooled /= np.sqrt(np.where(seen > 0, seen, np.nan))
+    pooled = _standardised(pooled - median(pooled)[:, None])
     return np.vstack([pooled, alone]), 2.0 * np.repeat([len(pooled), len(alone)], [len(pooled), len(alone)])
 
 
 def _standardised(residuals: Floats) -> Floats:
     noise = spread(residuals)
     scores = (residuals / noise)[np.isfinite(noise[:, 0])]
-    return np.asarray(SOFT_LIMIT * np.arcsinh(scores / SOFT_LIMIT), np.float32)
+    scores = SOFT_LIMIT * np.arcsinh(scores / SOFT_LIMIT)
+    # Skewed residuals have a mean away from their median, which every common rule would seem to explain.
+    return np.asarray(scores - known_mean(scores.clip(-SOFT_LIMIT, SOFT_LIMIT))[:, None], np.float32)
 
 
 def _forward(signals: Floats, x: Floats, false_rates: Floats) -> dict[int, float]:

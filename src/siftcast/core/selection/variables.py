@@ -113,7 +113,9 @@ def _by_line(rows: Rows, weights: Floats, columns: Sequence[Variable]) -> dict[V
     x = Scaling.of(x[::4], root[::4] ** 2).apply(x) * (root / np.sqrt(np.mean(root**2)))[:, None]
     y = _standard(Scaling.of(y[order], root**2).apply(y[order]) * root)
     found = reduce_columns(regressor(LINE), x, y, cut, lasso=True, step=0.2, tolerance=TOLERANCE)
-    return {columns[i]: float(found.importance[i]) for i in np.flatnonzero(found.kept)}
+    # A line can build the target from parts that a tree cannot put together, so the best single column stays too.
+    best = np.abs(y @ x).argmax()
+    return {columns[i]: float(found.importance[i]) for i in sorted({best, *np.flatnonzero(found.kept)})}
 
 
 def _by_trees(training: Training, count: int, kept: set[Variable]) -> dict[Variable, float]:

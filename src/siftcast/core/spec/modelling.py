@@ -14,7 +14,6 @@ ANY_REGRESSOR = "regressor.AnyRegressor"
 MODELS = {
     "seasonal_naive": "seasonal_naive.SeasonalNaive",
     "smoothing": "smoothing.Smoothing",
-    "profile": "profile.Profile",
     "linear": "linear.Linear",
     "boosted_trees": "boosted_trees.BoostedTrees",
     "network": "network.Network",
