@@ -38,8 +38,12 @@ def test_short_series_fall_back_and_the_backtest_still_runs():
     assert dict(result.states[["series", "state"]].to_numpy()) == {"long": "ok", "five": "fallback", "one": "fallback"}
     assert result.recipe.expected.mase < 1
     assert of_series(result, "five")["forecast"].between(2, 6).all()
-    assert of_series(result, "one")["q50"].tolist() == pytest.approx([9] * 7)
-    assert (of_series(result, "one")["q90"] > 10).all()
+    week = weekly_pattern(207, noise=0)
+    assert of_series(result, "one")["q50"].tolist() == pytest.approx(9 * week[200:] / week[199], rel=0.05)
+    assert (of_series(result, "one")["q90"] > 1.1 * of_series(result, "one")["q50"]).all()
+    alone = result_of(rows("one", [9, 9]), frequency="daily").forecasts
+    assert alone["q50"].tolist() == pytest.approx([9] * 7)
+    assert (alone["q90"] > 10).all()
 
 
 def test_constant_series_stay_where_they_are():
@@ -69,7 +73,7 @@ def test_a_falling_line_stops_at_zero_unless_negatives_are_possible():
     assert floored.forecasts[["forecast", *QUANTILES]].min(axis=None) == 0
     assert "floor of 0" in floored.notes[0]
     assert result_of(rows("a", falling - 11), horizon=10).forecasts["forecast"].iloc[-1] < -40
-    assert result_of(rows("a", falling), horizon=10, min=-20).forecasts["forecast"].iloc[-1] == -20
+    assert result_of(rows("a", falling), horizon=10, min=-20).forecasts[QUANTILES].iloc[-1].eq(-20).all()
 
 
 def test_series_of_very_different_sizes_are_forecast_as_well_as_alone():

@@ -101,3 +101,11 @@ def test_an_event_is_learnt_from_one_past_occurrence():
     found, result = run(fleet_of(y[0, :-14], steps=14, events={"fair": spans}), effort="low")
     assert "fair" in kept(found)
     np.testing.assert_allclose(result.distribution.mean[0], mean[-14:], rtol=0.1)
+
+
+@pytest.mark.parametrize("offset", ["MS", "BME"])
+def test_a_series_of_monthly_payments_is_nothing_on_other_days(offset):
+    due = DAYS.isin(pd.date_range(DAYS[0], DAYS[-1], freq=offset))
+    y = due * np.random.default_rng(0).normal(9000, 300, len(DAYS))
+    mean = run(fleet_of(y[:-40], sales()[1][0, :-40], steps=40), effort="low")[1].distribution.mean[0]
+    np.testing.assert_allclose(mean, 9000 * due[-40:], rtol=0.1, atol=100)

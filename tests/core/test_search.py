@@ -84,7 +84,7 @@ def test_after_a_break_the_new_regime_chooses_the_variables():
 )
 def test_a_job_can_name_a_scikit_learn_regressor(searched, model):
     panel, future, _, _ = searched
-    found, result = run(panel, models=[model], effort="low")
+    found, result = run(panel, models=[model])
     assert found.recipe.label == (model if isinstance(model, str) else model["name"])
     assert np.abs(result.distribution.columns()[0, :, MEDIAN] - future).mean() < 4
 

@@ -74,12 +74,15 @@ def test_each_series_keeps_its_own_shape():
     total = rng.poisson(np.linspace(30, 1, 300)).cumsum()
     invoice = 500.0 * (np.arange(300) % 10 == 0)
     fading, refunds = np.linspace(100, 1, 300) + rng.random(300), -weekly_pattern(300)
-    values = run(fleet_of(occupancy, total, invoice, fading, refunds, steps=14), effort="low")[1].distribution.columns()
+    values = run(
+        fleet_of(occupancy, total, invoice, fading, refunds, invoice + 0.1 * np.arange(300), steps=14), effort="low"
+    )[1].distribution.columns()
     assert values[0].max() == 100
     assert values[1].min() >= total[-1] and (np.diff(values[1], axis=0) >= 0).all()
     assert (invoice[:14] == values[2].T).all()
     assert values[3].min() == 0
     assert values[4].max() < 0
+    np.testing.assert_allclose(values[5, :, 0], invoice[:14] + 0.1 * np.arange(300, 314))
 
 
 def test_new_series_and_launches_follow_the_series_that_share_their_keys():

@@ -15,8 +15,8 @@ from siftcast.core.features.rows import Rows
 from siftcast.core.features.stats import FLAT
 from siftcast.core.features.target import LEAST_NOISE, noise
 
-# The knots of a somewhat heavy-tailed error, over its mean size: Student's t with about six degrees of freedom.
-_UPPER = np.array([0.36, 0.78, 1.13, 1.58, 2.15, 2.9, 4.1])
+# The knots of a somewhat heavy-tailed error, over its mean size: Student's t with about five degrees of freedom.
+_UPPER = np.array([0.36, 0.78, 1.13, 1.58, 2.15, 3.05, 4.5])
 USUAL_SHAPE = np.r_[-_UPPER[::-1], 0, _UPPER]
 USUAL_SHAPE_ERRORS = 30  # the independent errors that it counts for
 # Distances from zero, in error sizes, at which shapes are kept. The last stands for any series far from zero.
@@ -61,8 +61,14 @@ def distribution(prepared: Prepared, rows: Rows, blend: Blend, calibration: Cali
     offsets = size[..., None] * (_height_shares(rows, blend.centre, size) @ np.array(calibration.shapes))
     if blend.offsets is not None:
         offsets = np.where(np.isnan(blend.offsets), offsets, (offsets + calibration.stretch * blend.offsets) / 2)
+    offsets = np.sort(offsets, axis=-1)
+    # The future holds surprises that a backtest has not met, so tails are never lighter than usual.
+    middle = offsets[..., [MEDIAN]]
+    for tail, edge in ((slice(None, 2), LOW), (slice(-2, None), HIGH)):
+        least = middle + (offsets[..., [edge]] - middle) * USUAL_SHAPE[tail] / USUAL_SHAPE[edge]
+        offsets[..., tail] = (np.minimum if edge == LOW else np.maximum)(offsets[..., tail], least)
     scale = np.where(rows.scale > FLAT, rows.scale, 0)  # a series that has never moved stays where it is
-    z = rows.level[..., None] + scale[..., None] * (blend.centre[..., None] + np.sort(offsets, axis=-1))
+    z = rows.level[..., None] + scale[..., None] * (blend.centre[..., None] + offsets)
     series = rows.series[:, 0]
     bounds = prepared.bounds[series]
     knots = prepared.in_data_units(rows, z)

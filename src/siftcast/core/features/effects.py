@@ -6,16 +6,22 @@ from typing import Self
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, Mask
 from siftcast.core.data.gappy import median, seasonal_median
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean
 from siftcast.core.features.residuals import Residuals, log_shift, spread
 from siftcast.core.features.rules import CalendarRule, Event, rule_matrix, spans
 
-PASSES = 3  # each takes the level and the season from the series as the last pass adjusted it
+PASSES = 2  # each takes the level and the season from the series as the last pass adjusted it
+DENSE = 0.1  # of the periods
 FEWEST_TO_POOL = 8  # series; fewer cannot tell how far effects differ between them
 OUTLIER = 3  # standard deviations beyond which an occurrence counts for less
+
+
+def is_dense(x: Floats) -> Mask:
+    """[rules]: those that count the days of each period, and do not pick out a few."""
+    return np.asarray((x != 0).mean(axis=0) > DENSE)
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,9 @@ class ByDay:
         return Residuals.of(adjusted, self.season, self.window, adjusted + hidden).centred
 
     @staticmethod
-    def during(events: Floats) -> Floats:
-        """NaN on the days of ``events`` [units, events], to hide them from the level: one may outlast the window."""
-        days = events.any(axis=1)
+    def during(rules: Floats) -> Floats:
+        """NaN on the days of these rules [units, rules], to hide them from the level, which a run of them would move."""
+        days = rules.any(axis=1)
         return np.where(days & (days.mean() < 0.5), np.nan, 0)
 
     def deseasonalised(self, x: Floats) -> Floats:
@@ -99,7 +105,7 @@ class Effects:
         counts = rule_matrix(panel, self.rules, self.country, np.arange(panel.width + panel.steps))
         x = days.deseasonalised(counts[days.columns])
         counts = counts - np.median(counts, axis=0)
-        hidden = days.during(counts[days.columns][:, [isinstance(rule, Event) for rule in self.rules]])
+        hidden = days.during(counts[days.columns][:, [isinstance(rule, Event) for rule in self.rules] | ~is_dense(x)])
         touched = np.flatnonzero(x.any(axis=1))
         x, size = x[touched], len(self.rules)
         products = (x[:, :, None] * x[:, None, :]).reshape(len(x), size * size)

@@ -62,8 +62,8 @@ class Prepared:
     ) -> Self:
         negative = (raw.y[:, :cutoff] < 0).any(axis=1) if raw.negative is None else raw.negative
         panel = with_holidays(replace(raw, negative=negative), country)
-        days = rule_matrix(panel, rules, country, np.arange(panel.width + panel.steps)).T if rules else []
-        closed = closed_by_flag(panel, cutoff, [*panel.known.values(), *days])
+        days = rule_matrix(panel, rules, country, np.arange(panel.width + panel.steps)) if rules else None
+        closed = closed_by_flag(panel, cutoff, days)
         panel = replace(panel, y=np.where(closed[:, : panel.width], np.nan, panel.y))
 
         effects = pooled.effects if pooled else Effects.fit(panel, rules, country, cutoff)

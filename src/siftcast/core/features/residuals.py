@@ -20,9 +20,9 @@ def log_shift(y: Floats) -> Floats:
     size = np.nan_to_num(known_mean(np.abs(y)))
     zeros = (y == 0).sum(axis=1) / np.maximum((~np.isnan(y)).sum(axis=1), 1)
     lowest = np.fmin.reduce(y, axis=1, initial=0)
-    return np.asarray(size * (LEAST_SHIFT + 2 * zeros) + np.where(lowest < 0, 5 * size - 2 * lowest, 0) + 1e-300)[
-        :, None
-    ]
+    counts = (y == np.round(y)).sum(axis=1) == (~np.isnan(y)).sum(axis=1)  # their noise grows with the square root
+    shift = np.maximum(size * (LEAST_SHIFT + 2 * zeros), counts * 2 * np.sqrt(size))
+    return np.asarray(shift + np.where(lowest < 0, 5 * size - 2 * lowest, 0) + 1e-300)[:, None]
 
 
 @dataclass(frozen=True)

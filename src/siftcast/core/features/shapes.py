@@ -4,30 +4,47 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from siftcast.core.arrays import Floats, Ints, Mask
 from siftcast.core.data.distribution import Distribution
-from siftcast.core.data.gappy import last_known
+from siftcast.core.data.gappy import count_known, last_known
 from siftcast.core.data.panel import Panel
 from siftcast.core.features.clock import periods_of
 
 CHANCE = 1e-4  # a run of zeros that is less likely than this is a closure
 RECENT_CYCLES = 10  # of a day or a week, which decide whether a time of it is closed
 FEW_VALUES = 10  # a regressor with no more is a flag
+MOST_LEVELS = 100  # of a text column, such as the names of holidays
 FEWEST_TOUCHES = 5  # of an extreme, before it can be a bound
 FEWEST_RISES = 30  # with no fall, before a series is a running total
 LONGEST_PATTERN = 14  # periods, beside the calendar's seasons
+ROUNDING = 1e-9
 FEWEST_REPEATS = 24  # values, and at least three cycles, before a pattern is exact
 
 
-def closed_by_flag(panel: Panel, cutoff: int, flags: list[Floats]) -> Mask:
-    """[series, width + steps]: where one of ``flags`` has a value under which the series has always been zero."""
+def closed_by_flag(panel: Panel, cutoff: int, rules: Floats | None = None) -> Mask:
+    """[series, width + steps]: where a flag has a value under which the series has always been zero.
+
+    The flags are the known-ahead columns with few values, and the calendar's ``rules`` [width + steps, rules].
+    """
     closed = np.zeros((panel.size, panel.width + panel.steps), bool)
     series = np.flatnonzero((panel.y[:, :cutoff] == 0).sum(axis=1) > 1)
-    for values in flags if len(series) else ():
-        levels, codes = np.unique(np.broadcast_to(values, closed.shape)[series], return_inverse=True)
-        if len(levels) <= FEW_VALUES:
-            closed[series] |= _always_zero(panel.y[series, :cutoff], codes) & ~np.isnan(levels)[codes]
+    if not len(series):
+        return closed
+    y = panel.y[series, :cutoff]
+    for name, values in panel.known.items():
+        levels = pd.unique(values[series[0]])
+        if len(levels) > FEW_VALUES and name not in panel.levels:
+            continue
+        codes, levels = pd.factorize(values[series].ravel(), use_na_sentinel=False)
+        if len(levels) <= (MOST_LEVELS if name in panel.levels else FEW_VALUES):
+            closed[series] |= _always_zero(y, codes.reshape(len(series), -1)) & ~np.isnan(values[series])
+    if rules is not None:
+        on = (rules > 0).astype(np.float32)
+        zeros, others = (marks.astype(np.float32) @ on[:cutoff] for marks in (y == 0, abs(y) > 0))
+        chance = ((y == 0).sum(axis=1, keepdims=True) - zeros + 1) / (count_known(y)[:, None] - zeros + 2)
+        closed[series] |= ((others == 0) & (zeros > 1) & (chance**zeros < CHANCE)).astype(np.float32) @ on.T > 0
     return closed
 
 
@@ -49,6 +66,7 @@ def _places(panel: Panel) -> Iterator[tuple[Ints, int]]:
             yield periods % season, RECENT_CYCLES * season
     if calendar.per_year > 200:
         times = calendar.local(periods)
+        yield np.asarray(times.day), round(calendar.per_year)
         yield np.asarray(times.month * 32 + times.day), panel.width
 
 
@@ -113,12 +131,14 @@ def respect_shapes(panel: Panel, forecast: Distribution, closed: Mask) -> Distri
 
 
 def _exact_patterns(panel: Panel) -> Iterator[tuple[Ints, Floats]]:
-    """Series that have repeated themselves exactly, and their next values [series, steps]."""
-    for length in sorted({*range(2, LONGEST_PATTERN + 1), *panel.calendar.seasons}, reverse=True):
+    """Series that have repeated themselves exactly, or along a straight line, and their next values [series, steps]."""
+    ahead = np.arange(panel.steps)
+    for length in sorted({*range(1, LONGEST_PATTERN + 1), *panel.calendar.seasons}, reverse=True):
         count = max(3 * length, FEWEST_REPEATS)
         series = np.flatnonzero(panel.origins + 1 >= count)
-        last = panel.origins[series]
-        series = series[panel.y[series, last] == panel.y[series, last - length]] if len(series) else series
+        ends = panel.y[series[:, None], panel.origins[series, None] - length * np.arange(3)]
+        series = series[np.abs(np.diff(ends, 2)[:, 0]) <= ROUNDING * np.abs(ends).max(axis=1)]
         recent = panel.y[series[:, None], panel.origins[series, None] + np.arange(1 - count, 1)]
-        exact = (recent[:, length:] == recent[:, :-length]).all(axis=1) & (recent != recent[:, :1]).any(axis=1)
-        yield series[exact], recent[exact][:, count - length + np.arange(panel.steps) % length]
+        rises, span = recent[:, length:] - recent[:, :-length], np.ptp(recent, axis=1)
+        exact = (np.ptp(rises, axis=1) <= ROUNDING * span) & (span > 0)
+        yield series[exact], recent[exact][:, ahead % length - length] + rises[exact, -1:] * (1 + ahead // length)

@@ -15,7 +15,7 @@ from siftcast.core.data.gappy import median
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean
 from siftcast.core.ensemble.recipe import Candidate
-from siftcast.core.features.effects import ByDay
+from siftcast.core.features.effects import ByDay, is_dense
 from siftcast.core.features.residuals import log_shift, spread
 from siftcast.core.features.rules import CalendarRule, Event, rule_matrix
 from siftcast.core.features.shapes import closed_by_flag
@@ -24,9 +24,9 @@ FALSE_RATE = 0.01  # of searches that keep any rule, on data with no calendar ef
 PRIOR_OCCURRENCES = 8  # what the series' noise counts for, in the scatter between occurrences
 SOFT_LIMIT = 4.0  # standard deviations beyond which residuals are compressed
 PASSES = 3
-DENSE = 0.1  # a rule that touches more of the periods is a count of days, of which there are few
-FEW_GUESSES = 20
+FEW_GUESSES = 20  # what the bar allows for among counts of days, and among the neighbours of a special day
 LATER_RULES = 0.3  # the last rule in the catalogue must explain this much more than the first to be preferred
+ROUNDING = 1e-5  # residuals that are no larger are those of an exact series
 COMPONENTS = 3
 MOST_SERIES = 300  # that are tested alone
 MOST_RULES = 40
@@ -38,13 +38,13 @@ def select_rules(
     """The kept rules, and every event. Importance is the share of the residual variance that a rule explains."""
     if not rules:
         return ()
-    closed = closed_by_flag(panel, panel.width, list(panel.known.values()))[:, : panel.width]
+    closed = closed_by_flag(panel, panel.width)[:, : panel.width]
     y = np.where(closed, np.nan, panel.y)
     days = ByDay.of(panel, y, log_shift(y))
     counts = rule_matrix(panel, rules, country, days.columns)
     events = np.array([isinstance(rule, Event) for rule in rules])
     x = days.deseasonalised(counts)
-    dense = (x != 0).mean(axis=0) > DENSE
+    dense = is_dense(x)
     # The user vouches for an event, so it is not one guess among hundreds.
     guesses = np.where(events, 1, np.where(dense, FEW_GUESSES, len(rules)))
     chosen: dict[int, float] = {}
@@ -84,7 +84,8 @@ def _signals(residuals: Floats) -> tuple[Floats, Floats]:
 
 def _standardised(residuals: Floats) -> Floats:
     noise = spread(residuals)
-    scores = (residuals / noise)[np.isfinite(noise[:, 0])]
+    noise = np.where(np.isnan(noise), np.sqrt(known_mean(residuals**2))[:, None], noise)  # of a sparse series
+    scores = residuals[noise[:, 0] > ROUNDING] / noise[noise[:, 0] > ROUNDING]
     scores = SOFT_LIMIT * np.arcsinh(scores / SOFT_LIMIT)
     # Skewed residuals have a mean away from their median, which every common rule would seem to explain.
     return np.asarray(scores - known_mean(scores.clip(-SOFT_LIMIT, SOFT_LIMIT))[:, None], np.float32)
