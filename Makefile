@@ -25,13 +25,15 @@ lint: install .venv/tools
 	$(BIN)/mypy $(SOURCE)
 	$(BIN)/lint-imports
 
-# The wheel, with only the dependencies that it declares, must run the demo away from the checkout.
+# The wheel, with only the dependencies that it declares, must run the demo away from the checkout. So must HEAD by URL.
 check-install: install
 	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
 	$(BIN)/uv build --quiet --python $(BIN)/python --build-constraints constraints.txt --out-dir "$$place"; \
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$place/venv"; \
 	$(BIN)/uv pip install --quiet --python "$$place/venv" --only-binary :all: -c constraints.txt "$$place"/*.whl; \
-	mkdir "$$place/empty"; cd "$$place/empty"; ../venv/bin/siftcast demo
+	mkdir "$$place/empty"; cd "$$place/empty"; ../venv/bin/siftcast demo; \
+	$(CURDIR)/$(BIN)/uv pip install --quiet --python ../venv --no-deps --reinstall "git+file://$(CURDIR)@$$(git -C $(CURDIR) rev-parse HEAD)"; \
+	../venv/bin/siftcast demo > /dev/null
 
 # After a change of dependencies. To move every pin to its newest release: make pins ARGS=--upgrade
 pins: .venv/python-$(VERSION)

@@ -42,7 +42,7 @@ class Decision:
     since: int | None = None  # the break that the search and the gate should allow for
 
     @property
-    def contested(self) -> bool:
+    def has_incumbent(self) -> bool:
         """Whether there is an incumbent that still fits the job."""
         return self.reason not in ("first_run", "job_changed")
 
@@ -127,13 +127,13 @@ def record_search(
     search_history: SearchHistory, decision: Decision, verdict: Verdict | None, panel: Panel
 ) -> SearchHistory:
     """The record after a search of ``panel``, whether or not its result was promoted."""
-    now, change = panel.now, search_history.change if decision.contested else None
+    now, change = panel.now, search_history.change if decision.has_incumbent else None
     drifted = bool(verdict and verdict.drifted)
     if change and decision.reason == "follow_up":
         flagged = now if drifted else change.flagged
         change = Change(since=change.since, answered=now, flagged=flagged, searches=change.searches + 1)
     elif (
-        drifted and decision.contested and decision.since is not None and (not change or decision.since > change.since)
+        drifted and decision.has_incumbent and decision.since is not None and (not change or decision.since > change.since)
     ):
         change = Change(since=decision.since, answered=now, flagged=now, searches=1)
     return SearchHistory(searched=now, history=panel.width, change=change)
@@ -148,7 +148,7 @@ def should_promote(
     """
     if incumbent is None:
         promoted, sentence = True, "Promoted: it is the job's first recipe."
-    elif not decision.contested:
+    elif not decision.has_incumbent:
         promoted, sentence = True, "Promoted: the old recipe no longer fits the job."
     elif incumbent.expected is None:
         promoted, sentence = True, "Promoted: the old recipe was chosen on too little history for a backtest."

@@ -1,7 +1,7 @@
 """Errors of published forecasts, in units of the uncertainty that was published with them.
 
-A forecast's quantiles are calibrated on the backtest, so while that promise holds its score is about standard normal,
-whatever the series, the step and the season.
+An error is divided by the width of the interval that was published with it. While intervals are calibrated, that score
+is about standard normal, whatever the series, the step and the season.
 """
 
 import io
@@ -103,7 +103,7 @@ def _score(panel: Panel, published: Published, lead: int) -> Floats:
     error = y[series, columns] - median
     least = np.maximum(_grain(moves)[series], 1e-5 * np.abs(median) + 1e-30)  # the second term is rounding
     side = np.maximum(np.where(error > 0, published.q90 - median, median - published.q10), EDGE * least)
-    # Past the edge, the short side of a lopsided interval is too fine a ruler.
+    # Past the edge, the short side of a lopsided interval is too small a unit.
     outer = np.maximum(side, (published.q90 - published.q10) / 2)
     size = np.minimum(np.abs(error), side) / side + np.maximum(np.abs(error) - side, 0) / outer
     scores = np.sign(error) * np.minimum(EDGE * size, LARGEST)

@@ -87,7 +87,7 @@ def _finding(name: str, effect: float, column: str) -> str:
             side = "above" if effect > 0 else "below"
             return f"actuals ran {abs(effect):.1f} standard deviations {side} the forecasts"
         case "error_size":
-            return f"errors were {effect:.1f} times the size that the backtest promised"
+            return f"errors were {effect:.1f} times the size that the backtest led one to expect"
         case "coverage":
             return f"the 80% interval held {effect:.0%} of the actuals"
         case _:

@@ -1,8 +1,8 @@
-"""For each series, how far its latest scores lie from what was promised, in standard errors.
+"""For each series, how far its latest scores lie from a standard normal, in standard errors.
 
 Each statistic is the largest over windows of several lengths that end now, so the best window dates the break. The
-promise came from a finite backtest, so it is only a prior: the scores before the window correct it, and some doubt
-about it always remains.
+calibration came from a finite backtest, so it is only a prior: the scores before the window correct it, and some
+error in it always remains.
 """
 
 from dataclasses import dataclass
@@ -17,11 +17,11 @@ _WINDOWS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 27, 32)
 _MEAN_SIZE = 0.8  # the mean absolute value of a standard normal
 _MISSES = 0.2
 _FEWEST_FOR_SIZE = 6  # fewer large errors than this are what heavy tails give anyway
-_PRIOR_BLOCKS = 20  # the weight of the promise against live scores
+_PRIOR_BLOCKS = 20  # the weight of the calibration against live scores
 _LEAST_CORRELATION = 0.4
 _SLACK = 1.5  # how far the largest scores of a window may stand above the rest
-# What no amount of data settles, since the promise is an estimate: standard deviations, each in its signal's unit.
-_DOUBT_OF_BIAS, _DOUBT_OF_SIZE, _DOUBT_OF_MISSES = 0.25, 0.12, 0.06
+# The least standard errors, since the calibration is an estimate; each in its signal's unit.
+_BIAS_FLOOR, _SIZE_FLOOR, _MISSES_FLOOR = 0.25, 0.12, 0.06
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _moments(seen: Mask, signed: Floats, sizes: Floats, misses: Floats) -> tuple
 def _usual(
     carried: Floats, count: Floats, total: Floats, sizes: Floats, misses: Floats, squares: Floats, products: Floats
 ) -> _Usual:
-    """The promise, corrected by sums over earlier scores. Doing better than promised does not tighten it."""
+    """The prior, corrected by sums over earlier scores. Smaller errors than expected do not tighten it."""
     weight = count + _PRIOR_BLOCKS
     bias = total / weight
     centre = total * bias
@@ -136,7 +136,7 @@ def _bias(signed: Floats, count: Floats, needed: int, usual: _Usual) -> tuple[Fl
     side = np.where(signed.sum(axis=0) < 0, np.float32(-1), np.float32(1))
     mean = _capped_sum(signed * side, needed) / count
     tails = 10 / count**3  # a mean of two or three keeps the heavy tails of its terms
-    error = usual.size * np.sqrt(_variance_of_mean(count, usual.correlation) + _DOUBT_OF_BIAS**2 + tails)
+    error = usual.size * np.sqrt(_variance_of_mean(count, usual.correlation) + _BIAS_FLOOR**2 + tails)
     return (mean - np.maximum(usual.bias * side, 0)) / error, signed.sum(axis=0) / count
 
 
@@ -144,12 +144,12 @@ def _size(sizes: Floats, surprises: Floats, count: Floats, needed: int, usual: _
     needed = max(needed, _FEWEST_FOR_SIZE)
     total = np.minimum(_capped_sum(sizes, needed), _capped_sum(surprises, needed))
     ratio = np.where(count >= needed, total, 0) / count / _MEAN_SIZE / usual.size
-    variance = (np.pi / 2 - 1) / count + _DOUBT_OF_SIZE**2
+    variance = (np.pi / 2 - 1) / count + _SIZE_FLOOR**2
     # The square root makes a mean of absolute values nearly normal.
     return 2 * (np.sqrt(ratio) - 1) / np.sqrt(variance), sizes.sum(axis=0) / count / _MEAN_SIZE
 
 
 def _coverage(misses: Floats, count: Floats, usual: _Usual) -> tuple[Floats, Floats]:
     share = misses.sum(axis=0) / count
-    variance = usual.misses * (1 - usual.misses) * _variance_of_mean(count, usual.correlation) + _DOUBT_OF_MISSES**2
+    variance = usual.misses * (1 - usual.misses) * _variance_of_mean(count, usual.correlation) + _MISSES_FLOOR**2
     return (share - usual.misses) / np.sqrt(variance), 1 - share
