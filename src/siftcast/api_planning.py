@@ -90,7 +90,9 @@ def run_whatif(job: Job, future: Table, database: str | None) -> tuple[pd.DataFr
         row = find_job(connection, job.name)
         inputs, ids = load_inputs(connection, row), id_columns(connection, row.job_id)
         stored = exports.latest_forecasts(connection, row)
-    other, changed, notes = change_future(inputs.panel, read_scenario(future, job, inputs.panel))
+    rows, dropped = read_scenario(future, job, inputs.panel)
+    other, changed, notes = change_future(inputs.panel, rows)
+    notes += dropped
     overrides = read_overrides(read_whole(job.overrides), list(other.keys), job.overrides) if job.overrides else ()
     fitted = fit(inputs.panel, inputs.recipe)
     fresh = compare_futures(fitted, inputs.panel.take(changed), other.take(changed), inputs.task, overrides)

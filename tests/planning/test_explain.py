@@ -131,7 +131,7 @@ def test_a_stored_forecast_is_split_and_what_moved_is_named(job, capsys):
 
 def test_a_scenario_moves_only_the_series_that_it_names_and_stores_nothing(job):
     store, folder, url = job
-    (folder / "plan.csv").write_text("region,date,promo\nnorth,2024-04-16,0\nnorth,2024-05-16,1\n")
+    (folder / "plan.csv").write_text("region,date,promo\nnorth,2024-04-16,0\n,,\nnorth,2024-05-16,1\n")
     before, out = store.sql("select * from siftcast_latest order by series, time"), folder / "out.csv"
     assert (
         call(

@@ -52,7 +52,7 @@ def _in_words(found: Explanation) -> str:
 
     parts, moves = found.parts, found.changes.sum()
     # Six digits of the largest forecast, so that rounding error does not show as a part.
-    tiny = 1e-6 * parts.abs().max(axis=None)
+    tiny = 1e-6 * float(abs(parts.to_numpy()).max())
     shown = parts.mask(parts.abs() < tiny, 0.0)
     rows = zip(time_texts(parts.index.to_series()), parts.sum(axis=1), *(shown[name] for name in shown), strict=True)
     lines = [table(("time", "forecast", *parts.columns), [*rows, ("sum", float(parts.sum().sum()), *shown.sum())])]

@@ -1,5 +1,6 @@
 """The user's own past forecasts, to compare a backtest with."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -33,8 +34,9 @@ def read_past_forecasts(table: Table, roles: Columns) -> pd.DataFrame:
     if issued.hasnans:
         raise UsageError(f"row {issued.isna().argmax() + 1} of the forecasts to compare with has no date in '{origin}'")
     parts = []
-    for moment, rows in pd.Series(issued).groupby(issued).indices.items():
-        cells = {name: column.take(pa.array(rows)) for name, column in table.columns.items() if name != origin}
+    for moment in issued.unique():
+        rows = pa.array(np.flatnonzero(issued == moment))
+        cells = {name: column.take(rows) for name, column in table.columns.items() if name != origin}
         parts.append(_rows(observe(Table(cells, table.usual_decimal), task, Reading(), {})).assign(issued=moment))
     return pd.concat(parts, ignore_index=True) if parts else _rows(observe(table, task, Reading(), {}))
 
@@ -45,7 +47,7 @@ def _named(table: Table, name: str) -> bool:
 
 def _rows(pull: Pull) -> pd.DataFrame:
     if len(pull.unreadable):
-        text = pull.unreadable["text"].iloc[0]
+        text = pull.unreadable["text"].iloc[0] or "an empty date or id"
         raise UsageError(
             f"the forecasts to compare with have cells that cannot be read, such as '{text}'; mend or empty them"
         )

@@ -22,6 +22,7 @@ def with_static(pull: Pull, table: Table, is_row: Mask, reading: Reading) -> Pul
             raise UsageError(f"column '{found}' is given two roles; give it one")
         name = found if name.isdecimal() else name
         static[name], varying = newest_values(pull.frame, read_labels(table.columns[found], reading).values[is_row])
+        static[name] = static[name].str.replace("\0", "\ufffd")  # which PostgreSQL cannot store
         if varying:
             notes += (f"'{name}' is static, but changes within {varying:,} series, so each takes its newest value.",)
     return replace(pull, static=static, notes=notes)

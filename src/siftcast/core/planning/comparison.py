@@ -44,6 +44,7 @@ class BacktestResult:
 
     forecasts: pd.DataFrame  # the forecast columns, origin, actual, seasonal_naive, scale, and perhaps yours
     totals: pd.DataFrame | None = None  # the totals' columns, origin and actual
+    unknown_series: tuple[str, ...] = ()  # among the user's forecasts
 
     @cached_property
     def points(self) -> pd.DataFrame:
@@ -91,6 +92,8 @@ class BacktestResult:
                 f"It misses by {ours['wape']:.1%} of the actuals, and in sum runs {abs(ours['bias']):.1%} {side}."
             )
         sentences.append(f"Its 80% interval held {ours['coverage']:.0%} of {ours['points']:,} actuals.")
+        if unknown := self.unknown_series:
+            sentences.append(f"The data lacks {len(unknown):,} of your series, such as '{unknown[0]}'.")
         return " ".join(sentences)
 
     def as_json(self) -> dict[str, JsonValue]:
@@ -121,7 +124,7 @@ class BacktestResult:
 
 def records(table: pd.DataFrame) -> list[Any]:
     """Rows as JSON can hold them: times in ISO 8601, and null for a number that is not defined."""
-    times = {name: table[name].map(pd.Timestamp.isoformat) for name in table if table[name].dtype.kind == "M"}
+    times = {str(name): table[name].map(pd.Timestamp.isoformat) for name in table if table[name].dtype.kind == "M"}
     return list(table.assign(**times).astype(object).where(table.notna(), None).to_dict("records"))
 
 

@@ -88,7 +88,7 @@ def _adjusted(panel: Panel, series: slice, columns: slice) -> Floats:
         column = np.nan_to_num(column - _mean(column)[:, None])
         changes, responses = np.diff(column), np.diff(y)
         y -= np.nan_to_num(_ratio(_mean(changes * responses), _mean(changes**2)))[:, None] * column
-    return y
+    return np.asarray(y)
 
 
 def _best_levels(y: Floats, origins: Ints, ahead: Ints) -> Floats:
@@ -102,7 +102,8 @@ def _best_levels(y: Floats, origins: Ints, ahead: Ints) -> Floats:
             rate = np.maximum(SMOOTHING_RATES[:, None], 1 / np.maximum(count, 1))  # a plain mean, to begin with
             level += rate * seen * (_filled(value) - level)
         levels[place] = np.where(count > 0, level, np.nan)
-        loss += np.fmax(np.abs(y[origin + 1 + some, None] - levels[place]), 0).sum(axis=0)  # fmax drops NaN
+        errors: Floats = np.abs(y[origin + 1 + some, None] - levels[place])
+        loss += _filled(errors).sum(axis=0)
     return levels[:, loss.argmin(axis=0), np.arange(y.shape[1])]
 
 

@@ -44,7 +44,7 @@ def explain_issued(fitted: Fitted, panel: Panel, history: Panel, newest: Issued,
         now, then = parts.align(_issued_parts(fitted, panel, history, before), join="inner", axis=0)
         changes = now.sub(then, fill_value=0)[list(dict.fromkeys([*now, *then]))]
         changes.insert(0, BASE, changes.pop(changes.columns[0]) + changes.pop(changes.columns[0]))
-        changes = changes.mask(changes.abs() < ROUNDING * parts.abs().max(axis=None), 0.0)
+        changes = changes.mask(changes.abs() < ROUNDING * float(np.abs(parts.to_numpy()).max()), 0.0)
     reasons = tuple(reason for reason in newest.rows["why"].dropna().unique() if reason)
     return Explanation(newest.run_id, parts, reasons, before.run_id if before and len(changes) else None, changes)
 
@@ -87,7 +87,7 @@ def split_forecast(rows: pd.DataFrame, added: dict[str, Floats], history: Panel,
 
 def lengthen_parts(parts: pd.DataFrame) -> pd.DataFrame:
     """``time, part, value``"""
-    return parts.rename_axis(index="time", columns="part").stack().rename("value").reset_index()
+    return pd.Series(parts.rename_axis(index="time", columns="part").stack(), name="value").reset_index()
 
 
 def _issued_parts(fitted: Fitted, panel: Panel, history: Panel, issued: Issued) -> pd.DataFrame:

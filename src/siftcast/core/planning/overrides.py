@@ -71,7 +71,7 @@ def _moved(knots: Floats, mean: Floats, target: Floats, factor: Floats) -> Float
 
 def _match(panel: Panel, overrides: Sequence[Override]) -> tuple[Ints, list[Override], list[Override]]:
     """[series, steps] places among the overrides, or -1; those that match no series; and those that match no time."""
-    chosen, unknown, untimely = np.full((panel.size, panel.steps), -1, np.int32), [], []
+    chosen = np.full((panel.size, panel.steps), -1, np.int32)
     if not overrides:
         return chosen, [], []
     calendar, offsets = panel.calendar, panel.origins - panel.origins.min()
@@ -80,8 +80,10 @@ def _match(panel: Panel, overrides: Sequence[Override]) -> tuple[Ints, list[Over
     firsts, stops = times.searchsorted([end[0] for end in ends]), times.searchsorted([end[1] for end in ends], "right")
     keys = pd.DataFrame({SERIES: np.array(panel.ids, object)} | panel.keys)
     groups: dict[tuple[str, ...], dict[object, Ints]] = {}
+    unknown: list[Override] = []
+    untimely: list[Override] = []
     for place, override in enumerate(overrides):
-        series = np.arange(panel.size)
+        series: Ints = np.arange(panel.size)
         if override.keys:
             names, values = zip(*override.keys, strict=True)
             if names not in groups:

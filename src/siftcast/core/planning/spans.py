@@ -86,7 +86,7 @@ def _calendar_spans(name: str, calendar: Calendar, times: pd.DatetimeIndex, past
     labels = calendar.wall(times).to_period(_CALENDAR[name][0])
     spans = []
     for label in labels[:-1].unique():
-        steps = np.flatnonzero(labels[:-1] == label)
+        steps = np.flatnonzero(labels[:-1] == label).tolist()
         begun = past[calendar.local(past) >= label.start_time] if steps[0] == 0 else past[:0]
         seen = begun[begun >= oldest]
         spans.append(

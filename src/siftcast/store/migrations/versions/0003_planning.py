@@ -1,6 +1,7 @@
 """The series' own keys, extra quantiles, totals and overrides."""
 
 import re
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -100,16 +101,16 @@ def upgrade() -> None:
         op.execute(f"CREATE {replace} VIEW siftcast_{name} AS {query.format(utc=utc)}")
 
 
-def _table(name: str, *columns: sa.Column[object]) -> sa.Table:
+def _table(name: str, *columns: sa.Column[Any]) -> sa.Table:
     return op.create_table(name, *columns, sqlite_with_rowid=False)
 
 
-def _key(name: str, kind: type = sa.Integer) -> sa.Column[object]:
+def _key(name: str, kind: type = sa.Integer) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
-def _numbers(*names: str) -> list[sa.Column[object]]:
-    return [sa.Column(name, sa.Double, nullable=False) for name in names]  # type: ignore[arg-type]
+def _numbers(*names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, sa.Double, nullable=False) for name in names]
 
 
 def _split_stored_ids(keys: sa.Table) -> None:
