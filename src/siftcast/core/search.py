@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 
 from siftcast.core.data.distribution import Distribution
 from siftcast.core.data.panel import Panel
@@ -24,6 +25,8 @@ from siftcast.core.spec.job import Task
 
 EFFORT = {"low": 0.25, "normal": 1.0, "high": 4.0}
 MOST_SERIES = 3_000
+# More training pays only where trees or the network clearly beat the line.
+NONLINEAR, MORE_TRAINING = 0.92, 2.5
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def search(
             candidates=(*(c.model_copy(update={"kept": c.kept and c.variable in read}) for c in candidates), *calendar),
             members=winner.members,
             calibration=winner.calibration,
-            effort=effort,
+            effort=effort * (MORE_TRAINING if _is_nonlinear(scores) else 1),
             expected=scores[0],
             since=start,
             **known,
@@ -85,3 +88,8 @@ def search(
         leaderboard = tuple(sorted(scores, key=lambda score: score.mase))
         results.append((scores[0].mase, Search(recipe, leaderboard, (test, winner.forecast))))
     return min(results, key=lambda result: result[0])[1]
+
+
+def _is_nonlinear(scores: list[Score]) -> bool:
+    mase = {score.model: score.mase for score in scores}
+    return min(mase.get("boosted_trees", inf), mase.get("network", inf)) < NONLINEAR * mase.get("linear", 0)

@@ -133,7 +133,10 @@ def record_search(
         flagged = now if drifted else change.flagged
         change = Change(since=change.since, answered=now, flagged=flagged, searches=change.searches + 1)
     elif (
-        drifted and decision.has_incumbent and decision.since is not None and (not change or decision.since > change.since)
+        drifted
+        and decision.has_incumbent
+        and decision.since is not None
+        and (not change or decision.since > change.since)
     ):
         change = Change(since=decision.since, answered=now, flagged=now, searches=1)
     return SearchHistory(searched=now, history=panel.width, change=change)

@@ -10,6 +10,7 @@ from siftcast.core.arrays import Floats, Mask
 from siftcast.core.data.distribution import MEDIAN
 from siftcast.core.data.windows import known_mean
 
+ALIKE = 0.22  # the logarithm of the ratio of errors up to which members count as about equally good
 LOCAL_BONUS = 6
 MOST_TRUST = 0.65  # of the fitted weights, however much evidence there is
 LEAST_WEIGHT = 0.03  # a member with less is not worth retraining
@@ -53,7 +54,9 @@ def fit_weights(errors: Floats, importance: Floats, evidence: float, local: Mask
     """
     alone = np.abs(errors) @ importance + 1e-12
     shrinkage = 10 / (10 + evidence)
-    prior = (alone.min() / alone) ** (2 - shrinkage) * (1 + LOCAL_BONUS * shrinkage**2 * local)
+    prior = np.exp(-((np.log(alone / alone.min()) / (ALIKE + 50 / (50 + evidence))) ** 2)) * (
+        1 + LOCAL_BONUS * shrinkage**2 * local
+    )
     weights = prior = prior / prior.sum()
     for _ in range(40):  # exponentiated gradient descent on the absolute error
         blended = weights @ errors

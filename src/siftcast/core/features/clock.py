@@ -87,4 +87,4 @@ class Step(Variable):
     label = "step"
 
     def values(self, rows: Rows) -> Floats:
-        return np.log(rows.steps)
+        return np.asarray(np.log(rows.steps))

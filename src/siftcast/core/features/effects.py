@@ -16,6 +16,7 @@ from siftcast.core.features.rules import CalendarRule, Event, rule_matrix, spans
 PASSES = 2  # each takes the level and the season from the series as the last pass adjusted it
 DENSE = 0.1  # of the periods
 FEWEST_TO_POOL = 8  # series; fewer cannot tell how far effects differ between them
+UNLIKE = 4  # standard deviations from the fleet's effect
 OUTLIER = 3  # standard deviations beyond which an occurrence counts for less
 
 
@@ -89,7 +90,9 @@ class Effects:
         # The method of DerSimonian and Laird, as in a meta-analysis with a study for each series.
         weights = informed / (error + np.median(error, axis=0)) + 1e-12
         mean = np.average(found, axis=0, weights=weights)
-        between = np.average((found - mean) ** 2 - error, axis=0, weights=weights)
+        squares = (found - mean) ** 2
+        squares = np.minimum(squares, np.maximum(UNLIKE**2 * error, np.quantile(squares, 0.8, axis=0)))
+        between = np.average(squares - error, axis=0, weights=weights)
         floor = np.average(error, axis=0, weights=weights) / np.sqrt(panel.size)
         return cls(vague.rules, country, mean, np.maximum(between, floor) + 1e-6)
 
@@ -108,7 +111,7 @@ class Effects:
         hidden = days.during(counts[days.columns][:, [isinstance(rule, Event) for rule in self.rules] | ~is_dense(x)])
         touched = np.flatnonzero(x.any(axis=1))
         x, size = x[touched], len(self.rules)
-        products = (x[:, :, None] * x[:, None, :]).reshape(len(x), size * size)
+        products = (x[:, :, None] * x[:, None, :]).reshape(len(x), size * size).astype(np.float32)
         found = np.tile(self.mean, (panel.size, 1))
         for done in range(PASSES):
             residuals = days.residuals(found @ counts[days.columns].T, hidden)
@@ -116,7 +119,15 @@ class Effects:
             usual = known_mean(residuals.clip(-OUTLIER * noise, OUTLIER * noise))  # skew sets it apart from zero
             left = residuals[:, touched] - usual[:, None]
             weights = np.nan_to_num(1 / np.maximum(np.abs(left) / (OUTLIER * noise) * bool(done), 1)) / noise**2
-            covariance = np.linalg.inv((weights @ products).reshape(-1, size, size) + np.diag(1 / self.variance))
-            slope = (weights * np.nan_to_num(left)) @ x + (self.mean - found) / self.variance
+            information, pull = (
+                (weights.astype(np.float32) @ products).astype(float).reshape(-1, size, size),
+                (weights * np.nan_to_num(left)) @ x,
+            )
+            # The prior has heavy tails: a series that is clearly unlike the fleet keeps its own effect.
+            error = 1 / (np.einsum("sii->si", information) + 1e-9)
+            apart = (found + pull * error - self.mean) ** 2
+            variance = np.where(apart > UNLIKE**2 * (error + self.variance), apart, self.variance)
+            covariance = np.linalg.inv(information + np.eye(size) * (1 / variance + 1e-5 / error)[:, None])
+            slope = pull + (self.mean - found) / variance
             found = found + np.einsum("sij,sj->si", covariance, slope)
         return counts, found, np.einsum("sii->si", covariance)

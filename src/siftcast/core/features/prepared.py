@@ -75,7 +75,9 @@ class Prepared:
         if cutoff < panel.width:  # training must not know what only later values reveal
             shocks[:, :cutoff] = find_shocks(panel, y[:, :cutoff])
         y = np.where(shocks == 0, y, np.nan)
-        closed |= closed_by_season(panel, np.where(np.isnan(y), np.nan, panel.y)[:, :cutoff])
+        seasonal = closed_by_season(panel, np.where(np.isnan(y), np.nan, panel.y)[:, :cutoff])
+        seasonal[:, : panel.width] &= ~(np.abs(panel.y) > 0)  # over a long backtest, sunrise moves
+        closed |= seasonal
 
         power = Power.of(y[:, :cutoff], panel.calendar.short_season)
         panel = replace(panel, y=power.apply(y))
@@ -111,7 +113,7 @@ class Prepared:
         """``z`` is [rows, steps, levels], on the transformed scale."""
         series = rows.series[:, 0]
         values, effect = self.power.take(series).undo(z), self.effect(rows)[..., None]
-        return values + (values + self.shift[series, None]) * np.expm1(effect) if effect.any() else values
+        return np.asarray(values + (values + self.shift[series, None]) * np.expm1(effect)) if effect.any() else values
 
 
 def _without(y: Floats, effect: Floats, shift: Floats, negative: Mask) -> Floats:

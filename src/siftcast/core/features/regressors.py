@@ -61,7 +61,8 @@ class OfColumn(Variable):
         stats, window = rows.stats, _usual_window(rows.stats.panel.calendar)
         spread = stats.table((self.column, self.curved, "spread"), lambda: trailing_std(self.table(stats), window))
         change = self.read(rows, columns) - rows.read(self.mean(stats, count), rows.origins)
-        return change / np.maximum(rows.read(spread, rows.origins), 0.2 * np.abs(change) + 1e-12)
+        least: Floats = 0.2 * np.abs(change) + 1e-12
+        return np.asarray(change / np.maximum(rows.read(spread, rows.origins), least))
 
 
 def _usual_window(calendar: Calendar) -> int:

@@ -56,7 +56,7 @@ class Rows:
     def read(self, table: Floats, columns: Ints) -> Floats:
         """A [series, time] table at these columns of each row's series; NaN outside the table."""
         width = table.shape[1]
-        values = table.take(self.series * width + columns, mode="clip")
+        values: Floats = table.take(self.series * width + columns, mode="clip")
         if columns.size and (columns.min() < 0 or columns.max() >= width):
             return np.where((columns >= 0) & (columns < width), values, np.nan)
         return values

@@ -61,7 +61,8 @@ class Days:
 
     @cached_property
     def dates(self) -> pd.DatetimeIndex:
-        return pd.date_range(*(np.datetime64(f"{year:04}") for year in (self.first_year, self.last_year + 1)), unit="s")
+        first, stop = (np.datetime64(f"{year:04}-01-01") for year in (self.first_year, self.last_year + 1))
+        return pd.DatetimeIndex(np.arange(first, stop))
 
     @cached_property
     def holidays(self) -> pd.Series[str]:
@@ -81,7 +82,7 @@ class Days:
     @cached_property
     def rules(self) -> dict[str, Mask]:
         """Of two rules that name the same days, the earlier is the one reported."""
-        return dict([*self._positions(), *self._around_holidays(), *self._dates(), *self._weekdays()])
+        return dict([*self._positions(), *self.around_holidays(), *self._dates(), *self._weekdays()])
 
     def _positions(self) -> Iterator[tuple[str, Mask]]:
         months = self.dates.year * 12 + self.dates.month - 1
@@ -101,15 +102,18 @@ class Days:
                 moved = business.take(np.searchsorted(business, due, side) - back, mode="clip")  # type: ignore[call-overload]
                 yield f"day_{day}_or_business_day_{word}", self._at(moved)
 
-    def _around_holidays(self) -> Iterator[tuple[str, Mask]]:
-        anchors = {"easter": pd.DatetimeIndex([easter(year) for year in range(self.first_year, self.last_year + 1)])}
-        for name, days in self.holidays.str.split("; ").explode().items():
-            key = re.sub(r"\W+", "_", re.sub("['’]", "", days).lower()).strip("_")  # noqa: RUF001
-            anchors[key] = anchors.get(key, pd.DatetimeIndex([])).append(pd.DatetimeIndex([name]))
+    def around_holidays(self) -> Iterator[tuple[str, Mask]]:
+        years = range(self.first_year, self.last_year + 1)
+        anchors: dict[str, list[object]] = {"easter": [easter(year) for year in years]}
+        for day, name in self.holidays.str.split("; ").explode().items():
+            anchors.setdefault(re.sub(r"\W+", "_", name.replace("'", "").lower()).strip("_"), []).append(day)
         if self.country:
             yield "any_public_holiday", self.dates.isin(self.holidays.index)
         # A holiday of several days is counted from its first.
-        places = {key: np.sort(self.dates.get_indexer(days)) for key, days in anchors.items()}
+        places = {
+            key: np.sort(self.dates.get_indexer(pd.DatetimeIndex(np.array(days, "datetime64[s]"))))
+            for key, days in anchors.items()
+        }
         places = {key: days[np.diff(days, prepend=-9) > 1] for key, days in places.items()}
         for offset in sorted(AROUND, key=abs):
             words = (
@@ -169,7 +173,7 @@ def calendar_rules(panel: Panel, country: str | None, *, defaults: bool) -> list
     else:
         # In a month only a movable feast moves, and the rest is the season.
         weekly = calendar.per_year > 20
-        moving = days.rules if weekly else dict(days._around_holidays())
+        moving = days.rules if weekly else dict(days.around_holidays())
         offered = [
             *days.counts,
             *(name for name in moving if not re.search(r"business_day_[1-9ab]|day_of_[a-z]{3}", name)),

@@ -11,6 +11,7 @@ from siftcast.core.time.calendar import Calendar
 
 EXTREME = 5.0  # standard deviations that a shock reaches
 UNUSUAL = 2.5  # and that it stays beyond for as long as it lasts
+ABRUPT = 4.0  # and that it moves within one period
 FEWEST_VALUES = 24
 NEW_LEVEL = 5  # values in a row from which a jump is taken to last, unless longer ones have passed before
 PERSISTENT = 0.6  # the autocorrelation from which a series' jumps tend to stay
@@ -33,6 +34,9 @@ def find_shocks(panel: Panel, y: Floats) -> Floats:
         explained |= (~np.isnan(y[series])).cumsum(axis=1) == 1  # a series that starts low had no level to leave
         runs = _runs(sizes)
         one_off = _any(runs, np.abs(sizes) > EXTREME) & ~_any(runs, explained)
+        # A heat wave builds up and fades, and says something of tomorrow. A shock comes or goes at a stroke.
+        jumps = np.abs(np.diff(before, axis=1, prepend=np.nan, append=np.nan)) > ABRUPT
+        one_off &= _any(runs, jumps[:, :-1] | jumps[:, 1:])
         one_off &= ~_new_level(before, panel.origins[series].clip(max=y.shape[1] - 1), calendar)
         shocks[series] = np.where(one_off, residuals.centred[series], 0)
     return shocks

@@ -19,7 +19,8 @@ class Forecaster:
     defaults: ClassVar[dict[str, Any]] = {}  # the settings that a job may change
 
     def __init__(self, model: Model, training: Training) -> None:
-        self.model, self.settings = model, self.defaults | model.settings
+        self.model = model
+        self.settings: dict[str, Any] = {**self.defaults, **model.settings}
         self.note = ""  # what the user should be told of it
         if model.settings:
             self.check_settings()

@@ -117,7 +117,7 @@ def train(batches: Sequence[Examples], steps: int, updates: int, decay: float, r
 
     order = np.concatenate([rng.permutation(len(batches)) for _ in range(updates // len(batches) + 1)])
     for t in range(1, updates + 1):
-        backward(w, batches[order[t - 1]], d)
+        backward(w, batches[int(order[t - 1])], d)
         rate = LEARNING_RATE * min(t / (0.05 * updates), 1.02 - t / updates)
         momentum += 0.1 * (gradient - momentum)
         power += 0.01 * (gradient * gradient - power)

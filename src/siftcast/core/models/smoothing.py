@@ -135,7 +135,7 @@ class Smoothing(Forecaster):
         longest = int((rows.origins - rows.stats.first[rows.series]).max()) + 1
         width = int(np.clip(longest, 1, window_length(panel.calendar, panel.steps)))
         columns = rows.origins + np.arange(1 - width, 1)
-        y = rows.relative(rows.read(panel.y, columns)).astype(np.float32)
+        y: Floats = rows.relative(rows.read(panel.y, columns)).astype(np.float32)
         # Each estimates an effect through the window and the horizon: [rows, width] -> [rows, width + steps].
         estimators = [
             partial(_seasonal_effects, season=m, steps=steps) for m in _seasons(panel.calendar) if width > 2 * m

@@ -26,7 +26,7 @@ class LinearSupportVectors(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         for name, value in self.get_params().items():
-            if not (isinstance(value, Real) and (float(value) > 0 or (name, value) == ("epsilon", 0))):
+            if not (isinstance(value, Real) and (float(value) > 0 or (name == "epsilon" and float(value) == 0))):
                 raise UsageError(f"The '{name}' parameter must be a positive number, not {value!r}.")
         x, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
         centre = x.mean(axis=0)

@@ -14,6 +14,7 @@ from siftcast.core.arrays import Floats
 from siftcast.core.data.gappy import median
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean
+from siftcast.core.ensemble.fitted import recent
 from siftcast.core.ensemble.recipe import Candidate
 from siftcast.core.features.effects import ByDay, is_dense
 from siftcast.core.features.residuals import log_shift, spread
@@ -27,6 +28,7 @@ PASSES = 3
 FEW_GUESSES = 20  # what the bar allows for among counts of days, and among the neighbours of a special day
 LATER_RULES = 0.3  # the last rule in the catalogue must explain this much more than the first to be preferred
 ROUNDING = 1e-5  # residuals that are no larger are those of an exact series
+YEARS = 10  # of the newest history, or 240 periods if that is more; habits change
 COMPONENTS = 3
 MOST_SERIES = 300  # that are tested alone
 MOST_RULES = 40
@@ -38,6 +40,7 @@ def select_rules(
     """The kept rules, and every event. Importance is the share of the residual variance that a rule explains."""
     if not rules:
         return ()
+    panel = recent(panel, max(round(YEARS * panel.calendar.per_year), 240))
     closed = closed_by_flag(panel, panel.width)[:, : panel.width]
     y = np.where(closed, np.nan, panel.y)
     days = ByDay.of(panel, y, log_shift(y))
@@ -101,7 +104,8 @@ def _forward(signals: Floats, x: Floats, false_rates: Floats) -> dict[int, float
     bars = -stdtrit(freedom, rates[:, None] / 2)[which, occurrences.clip(max=len(freedom) - 1).astype(int)]
     bars[occurrences < 2] = np.inf
     total = (left**2).sum(axis=1) + 1e-9
-    live, chosen = np.arange(x.shape[1]), {}
+    live = np.arange(x.shape[1])
+    chosen: dict[int, float] = {}
     while len(live) and len(chosen) < MOST_RULES:
         slopes = left @ x[:, live] / sizes[:, live]
         explained = slopes**2 * sizes[:, live]

@@ -77,7 +77,7 @@ def _on_subsets(train: Callable[[Mask], Trained], subsets: Mask) -> list[Predict
 @dataclass(frozen=True)
 class Reduction:
     subsets: Mask  # [tried, columns], the full set first
-    errors: Floats  # [tried]; root mean squared, on the validation rows
+    losses: Floats  # [tried, validation rows]; squared errors
     kept: Mask
     importance: Floats  # [columns], among those kept
 
@@ -92,7 +92,6 @@ def reduce_columns(
     floor: int = 1,
     step: float = 0.1,
     forced: Mask | None = None,
-    tolerance: float = 0.0,
 ) -> Reduction:
     """The lasso if asked, then elimination, on the rows before ``cut``. The later rows choose, the full set included."""
     forced = np.zeros(x.shape[1], bool) if forced is None else forced
@@ -108,5 +107,5 @@ def reduce_columns(
     if not start.all():
         subsets, rises = np.vstack([everything, subsets]), np.vstack([rises[:1], rises])
     scored = losses(subsets)
-    chosen = choose(subsets, scored, tolerance)
-    return Reduction(subsets, np.sqrt(scored.mean(axis=1)), subsets[chosen], rises[chosen])
+    chosen = choose(subsets, scored)
+    return Reduction(subsets, scored, subsets[chosen], rises[chosen])

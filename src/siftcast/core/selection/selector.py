@@ -61,7 +61,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         model = rules.estimators[0] if named else self.estimator
         estimator = tune(model, *held_out(x[:cut], y[:cut]))[0]
         found = reduce_columns(estimator, x, y, cut, floor=rules.floor(len(y)), step=rules.step, forced=self._forced())
-        self.subsets_, self.errors_, self.support_ = found.subsets, found.errors, found.kept
+        self.subsets_, self.errors_, self.support_ = found.subsets, np.sqrt(found.losses.mean(axis=1)), found.kept
         return self
 
     def _forced(self) -> Mask:

@@ -45,7 +45,7 @@ class Line:
     intercept: float
 
     def predict(self, x: Floats) -> Floats:
-        return x @ self.coefficients + self.intercept
+        return np.asarray(x @ self.coefficients + self.intercept)
 
     def importance(self, x: Floats, y: Floats, copies: Copies) -> Floats:
         """The exact mean over all shuffles: 2 w² var(x) + 2 w cov(x, residual)."""

@@ -5,7 +5,6 @@ on what the line has dropped. A variable stays if any of them keeps it. Validati
 whole history, so that every season is among them.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -29,10 +28,11 @@ from siftcast.core.models.training import Training, error_weights
 from siftcast.core.selection.elimination import reduce_columns
 from siftcast.core.selection.scaling import Scaling
 from siftcast.core.selection.significance import significant
+from siftcast.core.selection.subsets import choose
 from siftcast.core.spec.modelling import Model
 
 ROWS = 6_000
-TOLERANCE = 0.01  # of the squared error, which is half a percent of the error: too little to be worth more variables
+TOLERANCE = 0.02  # of the squared error, which is a hundredth of the error
 STEPS = 4  # of the horizon, spaced by equal ratios
 FEWEST_ROWS = 40
 BLOCKS = 24  # of time; every fourth validates, and every fourth ranks
@@ -43,7 +43,7 @@ TREES = Model(name="boosted_trees", settings={"n_estimators": 25, "learning_rate
 
 def select_variables(training: Training, keep: Sequence[str], *, reduce: bool = True) -> tuple[Candidate, ...]:
     """Every variable with its importance. Without ``reduce`` they are only scored."""
-    variables, importance = training.variables, Counter[Variable]()
+    variables, importance = training.variables, dict.fromkeys(training.variables, 0.0)
     clear = _clear_regressors(training)
     kept = {
         v
@@ -58,8 +58,7 @@ def select_variables(training: Training, keep: Sequence[str], *, reduce: bool = 
         weights = weights * error_weights(rows)
         steps = np.unique(np.geomspace(1, training.steps, STEPS).round().astype(int))
         for step in steps:
-            columns = Linear.reads(variables) if step > 1 else [v for v in Linear.reads(variables) if v in variables]
-            found = _by_line(replace(rows, steps=np.array([[step]])), weights, columns)
+            found = _by_line(replace(rows, steps=np.array([[step]])), weights, variables)
             judged |= found is not None
             for variable in variables:
                 if rises := [found[column] for column in variable.inputs if found and column in found]:
@@ -68,7 +67,7 @@ def select_variables(training: Training, keep: Sequence[str], *, reduce: bool = 
         if judged:
             found = _by_trees(training, count, kept)
             kept |= set(found)
-            importance.update(found)
+            importance |= found
     if not (judged and reduce):
         kept |= {v for v in variables if not (reduce and isinstance(v, OfColumn) and not v.at_origin)}
     elif _regime_start(training):  # most rows are of the old regime, whose regressors may have stopped mattering
@@ -98,8 +97,9 @@ def _standard(values: Floats) -> Floats:
     return Scaling.of(values).apply(values).clip(-LIMIT, LIMIT)
 
 
-def _by_line(rows: Rows, weights: Floats, columns: Sequence[Variable]) -> dict[Variable, float] | None:
-    y = rows.actual()[:, 0]
+def _by_line(rows: Rows, weights: Floats, variables: Sequence[Variable]) -> dict[Variable, float] | None:
+    """One step ahead, a lag counted from the target is the lag itself."""
+    y, columns = rows.actual()[:, 0], [v for v in Linear.reads(variables) if rows.steps.item() > 1 or v in variables]
     split = _in_blocks(rows, weights * ~np.isnan(y))
     if split is None or not columns:
         return None
@@ -112,10 +112,13 @@ def _by_line(rows: Rows, weights: Floats, columns: Sequence[Variable]) -> dict[V
     root = np.sqrt(weights[order] / np.maximum(size / (2 * np.median(size) + 1e-9), 1) ** 2)
     x = Scaling.of(x[::4], root[::4] ** 2).apply(x) * (root / np.sqrt(np.mean(root**2)))[:, None]
     y = _standard(Scaling.of(y[order], root**2).apply(y[order]) * root)
-    found = reduce_columns(regressor(LINE), x, y, cut, lasso=True, step=0.2, tolerance=TOLERANCE)
+    found = reduce_columns(regressor(LINE), x, y, cut, lasso=True, step=0.2)
+    # Lags are many, and each slows every model, so they have to gain a little more.
+    lags = np.array([isinstance(column, Lag) or column not in variables for column in columns])
+    kept = found.kept & (~lags | found.subsets[choose(found.subsets, found.losses, TOLERANCE)])
     # A line can build the target from parts that a tree cannot put together, so the best single column stays too.
     best = np.abs(y @ x).argmax()
-    return {columns[i]: float(found.importance[i]) for i in sorted({best, *np.flatnonzero(found.kept)})}
+    return {columns[i]: float(found.importance[i]) for i in sorted({best, *np.flatnonzero(kept)})}
 
 
 def _by_trees(training: Training, count: int, kept: set[Variable]) -> dict[Variable, float]:
