@@ -1,8 +1,10 @@
+import re
 import sqlite3
 from contextlib import closing
 from datetime import datetime
 
 import pandas as pd
+import pytest
 
 from siftcast.cli import demo
 from siftcast.cli.app import call
@@ -16,6 +18,9 @@ def test_the_demo_shows_a_drift_a_search_and_new_variables_and_keeps_to_its_fold
 
     told = capsys.readouterr().out
     assert "DRIFT" in told
+    # Waitangi Day. The count was 18,662, after 30,097 the day before.
+    effect = re.search(r"Calendar effect any_public_holiday: on Thursday 06 February.* ([\d,]+) in place of", told)
+    assert int(effect[1].replace(",", "")) == pytest.approx(18_662, rel=0.2)
     assert (tmp_path / "siftcast-demo/road_casualties.html").as_uri() in told
     assert "road_casualties" in (tmp_path / "siftcast-demo/road_casualties.html").read_text(encoding="utf-8")
     with closing(sqlite3.connect("siftcast-demo/siftcast.db")) as database:
@@ -35,7 +40,9 @@ def test_the_demo_shows_a_drift_a_search_and_new_variables_and_keeps_to_its_fold
 
 def test_the_demo_overwrites_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "_STORIES", {"airline": ("Short.", datetime(1960, 5, 1), datetime(1960, 6, 1))})
+    monkeypatch.setattr(
+        demo, "_STORIES", {"airline": demo._Story("Short.", datetime(1960, 5, 1), datetime(1960, 6, 1))}
+    )
     mine = tmp_path / "siftcast-demo/airline.csv"
     mine.parent.mkdir()
     mine.write_text("mine")
