@@ -16,7 +16,7 @@ def search_recipes(
 ) -> SearchOutcome:
     decision, incumbent, comparison = review.decision, job_state.recipe, None
     found = engine.search(panel, run.job, since=decision.since, mapper=mapper, progress=host.log)
-    if incumbent and decision.contested:
+    if incumbent and decision.has_incumbent:
         comparison = found.against(incumbent, mapper)
     promotion = should_promote(decision, incumbent, found.recipe, comparison, run.job.drift)
 
