@@ -47,7 +47,7 @@ def test_from_the_overview_to_a_job_and_a_series_on_a_phone(page, demo):
 
     page.locator("a[href*='series?name=']").first.click()
     expect(page.get_by_text("Past forecasts against actuals")).to_be_visible()
-    assert drawn_charts(page) == 3 and fits(page)
+    assert drawn_charts(page) == 4 and fits(page)
 
 
 def test_the_report_stands_alone(page, demo):
@@ -80,7 +80,7 @@ def test_names_and_rejected_values_show_as_text(page, awkward):
         expect(page.locator("td.name")).to_have_count(1)
         page.locator("td.name a").click()
         expect(page.locator("h1")).to_have_text(name)
-        assert drawn_charts(page) == 3 and page.title().startswith(name)
+        assert drawn_charts(page) == 4 and page.title().startswith(name)
 
 
 def test_chart_labels_show_as_text(page, tmp_path, monkeypatch):

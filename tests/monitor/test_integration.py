@@ -16,7 +16,7 @@ from sqlalchemy import update
 from siftcast.monitor.server import serving
 from siftcast.store import tables
 from siftcast.store.database import writing
-from tests.processes import Process, environment, free_port
+from tests.processes import PATIENCE_SECONDS, Process, environment, free_port
 
 RULES = Path(__file__).parents[2] / "deployments" / "alert-rules.yml"
 
@@ -112,12 +112,14 @@ def test_behind_a_tls_proxy_every_page_and_link_stays_on_it(open_shop, tmp_path,
             assert client.get("/jobs/sales/").headers["location"] == f"{outside}/jobs/sales"
 
             page = browser.new_page(ignore_https_errors=True, http_credentials={"username": "me", "password": "secret"})
+            page.set_default_timeout(1000 * PATIENCE_SECONDS)
             requests = []
             page.on("request", lambda request: requests.append(request.url))
             page.goto(f"{outside}/jobs/sales/search")
             page.get_by_role("searchbox").fill("nor")
             page.get_by_role("button", name="Search").click()
             page.get_by_role("link", name="north").click()
+            page.wait_for_load_state()
             expect(page.locator(".chart .trace path").first).to_be_attached()
             page.close()
             assert len(requests) >= 5 and all(url.startswith((outside, "data:")) for url in requests)
