@@ -44,7 +44,6 @@ class BacktestResult:
 
     forecasts: pd.DataFrame  # the forecast columns, origin, actual, seasonal_naive, scale, and perhaps yours
     totals: pd.DataFrame | None = None  # the totals' columns, origin and actual
-    unknown_series: tuple[str, ...] = ()  # among the user's forecasts
 
     @cached_property
     def points(self) -> pd.DataFrame:
@@ -92,8 +91,6 @@ class BacktestResult:
                 f"It misses by {ours['wape']:.1%} of the actuals, and in sum runs {abs(ours['bias']):.1%} {side}."
             )
         sentences.append(f"Its 80% interval held {ours['coverage']:.0%} of {ours['points']:,} actuals.")
-        if unknown := self.unknown_series:
-            sentences.append(f"The data lacks {len(unknown):,} of your series, such as '{unknown[0]}'.")
         return " ".join(sentences)
 
     def as_json(self) -> dict[str, JsonValue]:
