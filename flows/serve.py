@@ -16,7 +16,7 @@ import httpx
 from prefect import get_client
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.objects import FlowRun, State
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
@@ -83,7 +83,8 @@ async def _keep_schedule(client: PrefectClient, deployment_id: UUID, schedule: s
     while True:
         if (due := next_due(schedule, timezone, datetime.now(UTC))) != scheduled:
             with suppress(httpx.HTTPError):  # the runner reports outages
-                state, once = Scheduled(scheduled_time=due), f"{deployment_id} {due}"
+                state: State[None] = Scheduled(scheduled_time=due)
+                once = f"{deployment_id} {due}"
                 await client.create_flow_run_from_deployment(deployment_id, state=state, idempotency_key=once)
                 scheduled = due
         await asyncio.sleep(get_current_settings().runner.poll_frequency)

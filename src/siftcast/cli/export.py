@@ -62,7 +62,7 @@ def _by_period(frame: pd.DataFrame, value: str) -> pd.DataFrame:
     """A row for each series or kind of total, and a column for each time. A total stands under its first time."""
     from siftcast.cli.output import time_texts
 
-    numbers = [name for name in frame if frame[name].dtype.kind == "f"]
+    numbers = [name for name in frame.columns if frame[name].dtype.kind == "f"]
     if value not in numbers:
         raise UsageError(f"there is no column '{value}' to spread over the periods; name one of {', '.join(numbers)}")
     names = [name for name in frame if frame[name].dtype.kind == "O"]

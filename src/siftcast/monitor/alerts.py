@@ -225,7 +225,7 @@ def _track_recipients(service: NotifyBase, skipped: Sequence[str], reached: list
     """A service with several recipients asks these two methods about each. Apprise's own forget between calls."""
 
     def digest(recipient: object) -> str:
-        return hashlib.sha256(f"{service.url()} {recipient!r}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{service.url()} {recipient!r}".encode()).hexdigest()[:16]  # type: ignore[no-untyped-call]
 
     service.is_delivered = lambda key, per_message=False: digest(key) in skipped  # type: ignore[method-assign]
     service.mark_delivered = lambda key, per_message=False: reached.append(digest(key))  # type: ignore[method-assign]

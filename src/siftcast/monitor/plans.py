@@ -35,7 +35,7 @@ def job_plans(connection: Connection, job: Record, published: Record) -> dict[st
 def series_plans(connection: Connection, job: Record, series: Record, run: Record, asked: bool) -> dict[str, Any]:
     """``run`` is the newest published one, which has forecasts of the series."""
     totals = _dated(reports_plans.longer_totals(connection, run.run_id, _TOTALS, series.name), job)
-    context = {"totals": totals, "explained": None, "failure": ""}
+    context: dict[str, Any] = {"totals": totals, "explained": None, "failure": ""}
     if asked or run.forecast_series <= EXPLAINED_UNASKED:
         try:
             context["explained"] = _explained(connection, job, series)

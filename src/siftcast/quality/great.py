@@ -7,6 +7,7 @@ import great_expectations as gx
 import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import DataContextConfig, InMemoryStoreBackendDefaults
+from great_expectations.exceptions.exceptions import GreatExpectationsError
 from pydantic.alias_generators import to_snake
 
 from siftcast.core.arrays import Mask
@@ -51,5 +52,5 @@ def _expectation(name: str, settings: dict[str, Any]) -> Any:
         raise UsageError(f"There is no expectation '{name}'. Did you mean '{nearest[0]}'?")
     try:
         return _GALLERY[name](**settings)
-    except (ValueError, gx.exceptions.GreatExpectationsError) as error:
+    except (ValueError, GreatExpectationsError) as error:
         raise UsageError(f"The settings of {name} are wrong: {' '.join(str(error).split())}") from None

@@ -66,7 +66,9 @@ class Tally:
 
 def bad_share(tallies: Sequence[Tally], changed: int, first_run: bool) -> float:
     """The worse of the two shares, over rounds of checks applied in turn. ``changed`` counts good values unlike those stored."""
-    fresh, old = np.round(1 - np.prod([1 - np.array(tally.shares(changed)) for tally in tallies], axis=0), 9)
+    passing = [1 - np.array(tally.shares(changed)) for tally in tallies]
+    failing = 1 - np.prod(passing, axis=0)
+    fresh, old = np.round(failing, 9)
     fresh_counts = first_run or fresh == 1 or sum(tally.fresh_bad + tally.undated_bad for tally in tallies) > FEW
     old_counts = sum(tally.old_bad for tally in tallies) > FEW
     return float(max(fresh * fresh_counts, old * old_counts))

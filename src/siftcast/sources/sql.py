@@ -10,6 +10,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from siftcast.core.arrays import as_array
 from siftcast.core.data.intake.pull import Cursor, Pull
 from siftcast.core.spec.job import Job
 from siftcast.core.spec.source import Columns, Source
@@ -144,7 +145,7 @@ def _next_since(frame: pd.DataFrame, overlap: int, as_of: datetime, calendar: Ca
         period = _period(calendar)
     else:
         steps = np.diff(np.sort(pd.unique(times)))
-        period = np.median(steps).item() if len(steps) else _DAY
+        period = as_array(np.median(steps)).item() if len(steps) else _DAY
     zoned = _DAY if frame["time"].dt.tz else timedelta()
     return _before(min(_before(watermark, overlap * period), (now - ZONE_MARGIN).date()), zoned)
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,7 @@ def with_models_own(connection: Connection, rows: dict[str, Floats]) -> dict[str
     return rows | {name: np.where(own[name].isna(), rows[name], own[name]) for name in tables.MODEL_VALUES}
 
 
-def _arrays(table: pd.DataFrame) -> bulk.Columns:
+def _arrays(table: pd.DataFrame) -> dict[str, Any]:
     return {str(name): values.to_numpy() for name, values in table.items() if values.dtype.kind != "M"}
 
 

@@ -81,7 +81,10 @@ def failing_since(connection: Connection, job_id: int, check: str) -> datetime |
     checked = select(run).join(finding).where(run.c.job_id == job_id, finding.c.name == check)
     passed = connection.execute(checked.where(finding.c.passed).order_by(run.c.run_id.desc()).limit(1)).first()
     failed = checked.where(run.c.run_id > (passed.run_id if passed else 0))
-    return connection.scalar(failed.with_only_columns(run.c.started_at).order_by(run.c.run_id).limit(1))
+    since: datetime | None = connection.scalar(
+        failed.with_only_columns(run.c.started_at).order_by(run.c.run_id).limit(1)
+    )
+    return since
 
 
 def rejections(connection: Connection, job_id: int, limit: int) -> tuple[int, Sequence[Record]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
+from typing import Any
 
 from sqlalchemy import Connection, func, select, text
 
@@ -34,7 +35,8 @@ def storage(connection: Connection) -> Storage:
     run = tables.run.c
     first_load = func.coalesce(run.search_reason == "first_run", False)
     query = select(run.finished_at, run.database_bytes, first_load).where(run.database_bytes.is_not(None))
-    runs = sorted(map(tuple, connection.execute(query.order_by(run.run_id.desc()).limit(_RUNS))))
+    newest = connection.execute(query.order_by(run.run_id.desc()).limit(_RUNS))
+    runs: list[tuple[Any, ...]] = sorted(map(tuple, newest))
     # A job's first load happens once, and space given back by a removal is no sign of what cycles add.
     added = [max(after - before, 0) for (_, before, _), (_, after, first) in pairwise(runs) if not first]
     if not added:

@@ -64,7 +64,7 @@ def _weeks(times: pd.DatetimeIndex) -> np.ndarray:
 
 
 def _pack(rows: pd.DataFrame) -> bytes:
-    used = {name: rows[name].cat.remove_unused_categories() for name in rows.select_dtypes("category")}
+    used = {str(name): rows[name].cat.remove_unused_categories() for name in rows.select_dtypes("category")}
     table = pa.Table.from_pandas(rows.assign(**used), preserve_index=False).replace_schema_metadata()
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as stream:

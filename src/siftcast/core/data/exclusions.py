@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.gappy import last_run
 from siftcast.core.data.history import History, periods_of_silence
 from siftcast.core.data.intake.pull import REGRESSOR
@@ -18,7 +18,7 @@ _WORDS = dict.fromkeys(("false", "f", "no", "n", "0"), 0.0) | dict.fromkeys(("tr
 def as_flags(cells: pd.Series) -> Floats:
     """1 where a cell says available and 0 where it says not. NaN where it says neither."""
     if cells.dtype == float:
-        return np.asarray(np.sign(cells.clip(lower=0)))
+        return as_array(np.sign(cells.clip(lower=0)))
     words = cells.cat.categories.str.strip().str.lower().map(_WORDS)
     return np.append(words.to_numpy(float), np.nan)[cells.cat.codes]
 

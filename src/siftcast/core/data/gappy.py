@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 
 
 def count_known(values: Floats) -> Ints:
@@ -16,13 +16,13 @@ def rank_from_end(values: Floats) -> Ints:
 
 def last_known(values: Floats) -> Floats:
     """Each row's last known value."""
-    return np.asarray(values[np.arange(len(values)), -1 - np.isnan(values[:, ::-1]).argmin(axis=1)])
+    return as_array(values[np.arange(len(values)), -1 - np.isnan(values[:, ::-1]).argmin(axis=1)])
 
 
 def last_run(values: Floats) -> Mask:
     """The known cells at the end of each row that all hold the same value."""
     differs = ~np.isnan(values) & (values != last_known(values)[:, None])
-    return np.asarray(~np.isnan(values) & ~np.logical_or.accumulate(differs[:, ::-1], axis=1)[:, ::-1])
+    return as_array(~np.isnan(values) & ~np.logical_or.accumulate(differs[:, ::-1], axis=1)[:, ::-1])
 
 
 def median(values: Floats) -> Floats:
@@ -38,12 +38,14 @@ def seasonal_median(values: Floats, season: int) -> Floats:
     cycles = -(-width // season)
     padded = np.pad(values, ((0, 0), (0, cycles * season - width)), constant_values=np.nan)
     by_place = median(padded.reshape(count, cycles, season).transpose(0, 2, 1))
-    return np.tile(np.where(np.isnan(by_place), median(values)[:, None], by_place), cycles)[:, :width]
+    usual = median(values)[:, None]
+    return np.tile(np.where(np.isnan(by_place), usual, by_place), cycles)[:, :width]
 
 
 def log_size(values: Floats) -> Floats:
     """The logarithm of each value's size. A zero becomes a gap."""
-    return np.log(np.abs(np.where(values == 0, np.nan, values)))
+    nonzero = np.where(values == 0, np.nan, values)
+    return np.log(np.abs(nonzero))
 
 
 def grain_of(values: Floats) -> Floats:

@@ -32,7 +32,9 @@ def trailing_std(values: Floats, count: int) -> Floats:
     centred = values - np.take_along_axis(values, (~np.isnan(values)).argmax(axis=1)[:, None], axis=1)
     seen = np.minimum((~np.isnan(values)).cumsum(axis=1), count)
     variance = trailing_mean(centred**2, count) - trailing_mean(centred, count) ** 2
-    deviation: Floats = np.sqrt(np.maximum(variance, 0) * seen / np.where(seen > 1, seen - 1, np.nan))
+    freedom = np.where(seen > 1, seen - 1, np.nan)
+    unbiased = np.maximum(variance, 0) * seen / freedom
+    deviation: Floats = np.sqrt(unbiased)
     return deviation
 
 
@@ -40,7 +42,8 @@ def carry_forward(values: Floats, stride: int = 1, reach: int | None = None) -> 
     """Fill each gap with the last value a whole number of strides before it, at most ``reach`` strides back."""
     folded = _by_phase(values, stride)
     cycle = np.arange(folded.shape[1], dtype=np.int32)[:, None]
-    source = np.maximum.accumulate(np.where(np.isnan(folded), 0, cycle), axis=1)
+    known_cycles = np.where(np.isnan(folded), 0, cycle)
+    source = np.maximum.accumulate(known_cycles, axis=1)
     if reach is not None:
         source = np.where(cycle - source <= reach, source, cycle)
     return np.take_along_axis(folded, source, axis=1).reshape(len(values), -1)[:, : values.shape[1]]

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri, softmax, stdtr, stdtrit
 
-from siftcast.core.arrays import Floats
+from siftcast.core.arrays import Floats, as_array
 
 HISTORY = 200  # periods that show how coarse a series' values are
 BINS = np.array([0, 0.67, 1.28, 2, 2.5, 3, 3.5, 4, 4.5])  # of past scores; larger ones may be real anomalies
@@ -51,7 +51,9 @@ def anomaly_limit(series_count: int) -> float:
 def deviations(actual: Floats, quantiles: Floats, sizes: Floats, limit: float) -> Deviations:
     """``quantiles`` is [3, actuals] for q10, q50 and q90, and ``sizes`` is ``value_sizes`` for each actual's series."""
     (q10, q50, q90), (step, usual, spread) = quantiles, sizes
-    step = np.where(np.isnan(step), np.where(np.isclose(q10, q90), _FLAT_CHANGE * np.abs(q50), 0), step)
+    flat_step = _FLAT_CHANGE * np.abs(q50)
+    fallback = np.where(np.isclose(q10, q90), flat_step, 0)
+    step = np.where(np.isnan(step), fallback, step)
     # An interval of whole numbers, or of a flat series, can have no width at all.
     below, above = (np.maximum(side / _EDGE, step / 2).clip(1e-300) for side in (q50 - q10, q90 - q50))
     # Where zeros are common, the interval mostly says whether there is a value, and not how large it may be.
@@ -83,8 +85,8 @@ def value_sizes(y: Floats) -> Floats:
 
 def count_scores(counts: Floats, scores: Floats) -> Floats:
     """The counts of past scores in each of BINS, with these added."""
-    kept = min(1, _MEMORY / max(counts.sum(), 1))
-    return kept * counts + np.histogram(scores, BINS)[0]
+    kept = min(1, _MEMORY / max(counts.sum().item(), 1))
+    return as_array(kept * counts + np.histogram(scores, BINS)[0])
 
 
 def alert_limit(counts: Floats, actuals: int) -> float:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.panel import Panel
 
 EDGE = 1.2816  # the score of an actual on the edge of the 80% interval
@@ -52,7 +52,8 @@ class Scores:
     def from_bytes(cls, blob: bytes) -> Self:
         with np.load(io.BytesIO(blob)) as saved:
             ticks = saved["ticks"]
-            values = np.where(ticks == _ABSENT, np.nan, ticks * np.float32(1 / _TICKS))
+            tick = np.float32(1 / _TICKS)
+            values = np.where(ticks == _ABSENT, np.nan, ticks * tick)
             ids = tuple(json.loads(saved["ids"].tobytes()))
             return cls(ids, int(saved["first"]), int(saved["newest"]), values, saved["growth"])
 
@@ -82,7 +83,8 @@ def record(earlier: Scores | None, panel: Panel, published: Published, *, lead: 
     growth = np.ones(panel.size, np.float32)
     if earlier:
         rows = pd.Index(earlier.ids).get_indexer(pd.Index(panel.ids))
-        values[np.ix_(rows >= 0, held[held >= first] - first)] = earlier.values[rows[rows >= 0]][:, held >= first]
+        places, columns = np.flatnonzero(rows >= 0), held[held >= first] - first
+        values[places[:, None], columns] = earlier.values[rows[places]][:, held >= first]
         growth[rows >= 0] = earlier.growth[rows[rows >= 0]]
     if len(periods):
         values[chosen.series, periods - first] = _score(panel, chosen, lead)
@@ -102,7 +104,8 @@ def _score(panel: Panel, published: Published, lead: int) -> Floats:
     median = published.q50
     error = y[series, columns] - median
     least = np.maximum(_grain(moves)[series], 1e-5 * np.abs(median) + 1e-30)  # the second term is rounding
-    side = np.maximum(np.where(error > 0, published.q90 - median, median - published.q10), EDGE * least)
+    half_width = np.where(error > 0, published.q90 - median, median - published.q10)
+    side = np.maximum(half_width, EDGE * least)
     # Past the edge, the short side of a lopsided interval is too small a unit.
     outer = np.maximum(side, (published.q90 - published.q10) / 2)
     size = np.minimum(np.abs(error), side) / side + np.maximum(np.abs(error) - side, 0) / outer
@@ -112,7 +115,7 @@ def _score(panel: Panel, published: Published, lead: int) -> Floats:
     frozen = np.zeros(y.shape, bool)
     if len(suspects):
         frozen[suspects] = _frozen(y[suspects], moves[suspects], echo)
-    return np.where(frozen[series, columns], np.nan, scores)
+    return as_array(np.where(frozen[series, columns], np.nan, scores))
 
 
 def _one_a_period(published: Published, lead: int) -> Published:
@@ -135,7 +138,7 @@ def _grain(moves: Floats) -> Floats:
     """
     moved, still = (moves > 0).sum(axis=1), (moves == 0).sum(axis=1)
     usual = np.sum(moves, axis=1, where=moves > 0) / np.maximum(moved, 1)
-    return np.asarray(usual * still / np.maximum(moved + still, 1))
+    return as_array(usual * still / np.maximum(moved + still, 1))
 
 
 def _frozen(y: Floats, moves: Floats, echo: int) -> Mask:
@@ -149,7 +152,7 @@ def _frozen(y: Floats, moves: Floats, echo: int) -> Mask:
     repeats = (moves == 0) & (y != 0) & (y != landing[:, None])
     stuck = _trailing_count(repeats, _STUCK_REPEATS) == _STUCK_REPEATS
     habitual = (stuck[:, 1:] & ~stuck[:, :-1]).sum(axis=1) > 2  # as a load that rests on its base every night
-    return np.asarray(repeats | (_trailing_count(stuck & ~habitual[:, None], echo + 1) > 0))
+    return as_array(repeats | (_trailing_count(stuck & ~habitual[:, None], echo + 1) > 0))
 
 
 def _trailing_count(marks: Mask, length: int) -> Ints:

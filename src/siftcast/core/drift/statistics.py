@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.drift.scores import EDGE
 
 MEMORY = 96  # blocks
@@ -58,7 +58,8 @@ def error_evidence(scores: Floats, growth: Floats, persistence: int) -> dict[str
     misses = _pool(np.where(np.isnan(latest), latest, np.abs(latest) > EDGE), block)
     # What is new in each score: a run of like errors is one surprise, and a matter for the test of bias.
     # The divisor is its standard deviation at a correlation of one half.
-    before = np.nan_to_num(np.concatenate([latest[1:], np.zeros_like(latest[:1])]))
+    shifted = np.concatenate([latest[1:], np.zeros_like(latest[:1])])
+    before = np.nan_to_num(shifted)
     surprises = _pool(np.abs(latest - before / 2) / np.float32(0.87), block)
     seen = ~np.isnan(signed)
     signed, sizes, surprises, misses = (np.where(seen, part, 0) for part in (signed, sizes, surprises, misses))
@@ -94,7 +95,7 @@ def _pool(values: Floats, block: int) -> Floats:
         return values
     starts = np.arange(0, len(values), block)
     counts = np.add.reduceat(~np.isnan(values), starts, dtype=np.float32)
-    return np.asarray(np.add.reduceat(np.nan_to_num(values), starts) / np.where(counts > 0, counts, np.nan))
+    return as_array(np.add.reduceat(np.nan_to_num(values), starts) / np.where(counts > 0, counts, np.nan))
 
 
 def _moments(seen: Mask, signed: Floats, sizes: Floats, misses: Floats) -> tuple[Floats, ...]:
@@ -123,13 +124,13 @@ def _usual(
 def _variance_of_mean(count: Floats, correlation: Floats) -> Floats:
     """Of ``count`` consecutive values of a first-order autoregression with unit variance."""
     ends = 2 * correlation * (1 - correlation**count) / (count * (1 - correlation) ** 2)
-    return np.asarray(((1 + correlation) / (1 - correlation) - ends) / count)
+    return as_array(((1 + correlation) / (1 - correlation) - ends) / count)
 
 
 def _capped_sum(values: Floats, needed: int) -> Floats:
     """The sum with the largest values cut down: fewer than ``needed``, or a third of a long window, make no case."""
     rank = max(len(values) - max(needed, 1 + len(values) // 3), 0)
-    return np.asarray(np.minimum(values, _SLACK * np.sort(values, axis=0)[rank]).sum(axis=0))
+    return as_array(np.minimum(values, _SLACK * np.sort(values, axis=0)[rank]).sum(axis=0))
 
 
 def _bias(signed: Floats, count: Floats, needed: int, usual: _Usual) -> tuple[Floats, Floats]:

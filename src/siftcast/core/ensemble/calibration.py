@@ -6,7 +6,7 @@ shape, which turns lopsided as a forecast nears zero. Members with quantiles of 
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, as_array
 from siftcast.core.data.distribution import HIGH, KNOTS, LOW, MEDIAN, Distribution, knot_masses
 from siftcast.core.ensemble.recipe import Calibration
 from siftcast.core.ensemble.weights import Blend
@@ -30,17 +30,20 @@ UNCALIBRATED = Calibration(spread=(0, 0.5, 0, 0, 0, 0, 0, 0), shapes=(tuple(USUA
 def _spread_inputs(rows: Rows, blend: Blend) -> Floats:
     season, step = rows.stats.season, np.log(rows.steps)
     rough, unseasonal = (np.nan_to_num(noise(season, lag).values(rows)) for lag in (1, season))
+    change = rows.read(rows.stats.usual_change, rows.origins) / rows.scale
+    own_width: Floats | float = 0
+    if blend.offsets is not None:
+        log_width = np.log(0.01 + blend.offsets[..., HIGH] - blend.offsets[..., LOW])
+        own_width = np.nan_to_num(log_width)
     columns: list[Floats | float] = [
         1,
         step,
         rough,
         unseasonal,
-        np.log(LEAST_NOISE + rows.read(rows.stats.usual_change, rows.origins) / rows.scale),
+        np.log(LEAST_NOISE + change),
         rough * step / np.log(1 + rows.shape[1]),
         np.arcsinh(blend.centre),
-        0
-        if blend.offsets is None
-        else np.nan_to_num(np.log(0.01 + blend.offsets[..., HIGH] - blend.offsets[..., LOW])),
+        own_width,
     ]
     return np.stack([np.broadcast_to(column, rows.shape) for column in columns], axis=-1, dtype=np.float32)
 
@@ -52,7 +55,7 @@ def _height_shares(rows: Rows, centre: Floats, size: Floats) -> Floats:
 
 
 def _size(inputs: Floats, spread: Floats) -> Floats:
-    return np.asarray(np.exp((inputs @ spread).clip(-12, 5)))
+    return as_array(np.exp((inputs @ spread).clip(-12, 5)))
 
 
 def distribution(prepared: Prepared, rows: Rows, blend: Blend, calibration: Calibration) -> Distribution:
@@ -75,7 +78,9 @@ def distribution(prepared: Prepared, rows: Rows, blend: Blend, calibration: Cali
     # Undoing a strong power can carry a far tail, and with it the mean, beyond all reason.
     span, (first, last) = prepared.span[series, None, None], (KNOTS.index(level) for level in (0.05, 0.95))
     low, middle, high = (knots[..., [i]] for i in (first, MEDIAN, last))
-    knots = knots.clip(low - np.maximum(TAIL * (middle - low), span), high + np.maximum(TAIL * (high - middle), span))
+    lower_tail = np.maximum(TAIL * (middle - low), span)
+    upper_tail = np.maximum(TAIL * (high - middle), span)
+    knots = knots.clip(low - lower_tail, high + upper_tail)
     knots[prepared.closed[rows.series, rows.targets]] = 0
     knots = knots.clip(bounds[:, None, :1], bounds[:, None, 1:])
     mean = knots[..., MEDIAN] + (knots - knots[..., MEDIAN, None]) @ knot_masses()
@@ -105,7 +110,10 @@ def calibrate(rows: Rows, actual: Floats, blend: Blend, evidence: float) -> Cali
     if blend.offsets is not None and shares[:, :2].mean() < 0.15:
         own = blend.offsets[scored]
         reach = np.maximum(np.where(error > 0, own[:, HIGH], -own[:, LOW]), 1e-6)
-        stretch = float(np.clip(np.nan_to_num(np.quantile(np.abs(error) / reach, 0.8), nan=1), 0.01, 4))
+        shares_of_reach = np.abs(error) / reach
+        needed = np.quantile(shares_of_reach, 0.8)
+        needed = np.nan_to_num(needed, nan=1)
+        stretch = float(np.clip(needed, 0.01, 4))
     ratio = float(np.abs(error).mean() / np.exp(inputs[scored][:, _SEASONAL_NOISE]).mean())
     inflation = _inflation(ratio, evidence)
     return Calibration(
@@ -127,12 +135,14 @@ def _fit_spread(x: Floats, size: Floats, caps: Ints, evidence: float) -> Floats:
     """A gamma regression by Fisher scoring. An error counts for at most ``caps`` times its expected size."""
     prior = USUAL_SPREAD.copy()
     ratios = size / _size(x, prior)
-    prior[0] = np.log(np.minimum(ratios, caps * np.quantile(ratios, 0.9)).mean() + 1e-6)
+    capped = np.minimum(ratios, caps * np.quantile(ratios, 0.9))
+    prior[0] = np.log(capped.mean() + 1e-6)
     spread, penalty = prior.copy(), np.diag([1e-6, *[5.0] * (len(prior) - 1)]) / evidence
     gram = x.T @ x / len(x) + penalty
     for _ in range(8):
         ratio = np.minimum(size / _size(x, spread), caps)
-        spread += np.linalg.solve(gram, x.T @ (ratio - 1) / len(x) - penalty @ (spread - prior))
+        gradient = x.T @ (ratio - 1) / len(x) - penalty @ (spread - prior)
+        spread += np.linalg.solve(gram, gradient)
     return spread
 
 
@@ -145,4 +155,4 @@ def _fit_shape(ordered: Floats, share: Floats, height: float, evidence: float) -
     # Far from zero, a lean to one side is mostly the chance of the period, and will not come again.
     lean = np.interp(height, [1.4, 3], [1, 0]) * seen / (seen + 10)
     symmetric = (seen * mirrored + USUAL_SHAPE_ERRORS * USUAL_SHAPE) / (seen + USUAL_SHAPE_ERRORS)
-    return np.asarray(lean * quantiles + (1 - lean) * symmetric)
+    return as_array(lean * quantiles + (1 - lean) * symmetric)

@@ -99,7 +99,8 @@ class Fitted:
         prepared, rows, _ = self._prepare(recent(panel, self.periods))
         parts = prepared.coefficients[:, None, :] * prepared.counts[rows.targets]
         total, mean = parts.sum(axis=-1), self.predict(panel).mean
-        added = np.where(mean == 0, 0, -(mean + prepared.shift) * np.expm1(-prepared.effect(rows)))
+        undone = np.expm1(-prepared.effect(rows))
+        added = np.where(mean == 0, 0, -(mean + prepared.shift) * undone)
         share = added / np.where(total == 0, np.inf, total)
         found = {rule.name: share * parts[..., i] for i, rule in enumerate(prepared.effects.rules)}
         if any(isinstance(variable, OfColumn) and variable.column == HOLIDAYS for variable in self.recipe.variables):
@@ -148,5 +149,6 @@ def _allow_for_shocks(forecast: Distribution, prepared: Prepared) -> Distributio
     sizes = np.nanquantile(shocks, KNOTS, axis=1, method="nearest").T[:, None]
     knots, middle = forecast.knots.copy(), forecast.take(series).quantiles([0.5])
     reach = middle + (middle + prepared.shift[series, None]) * np.expm1(sizes)
-    knots[series] = np.sort(np.where((reach - knots[series]) * sizes > 0, reach, knots[series]), axis=-1)
+    widened = np.where((reach - knots[series]) * sizes > 0, reach, knots[series])
+    knots[series] = np.sort(widened, axis=-1)
     return forecast.with_knots(knots.clip(forecast.bounds[:, None, :1], forecast.bounds[:, None, 1:]))

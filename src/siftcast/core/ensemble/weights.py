@@ -54,14 +54,14 @@ def fit_weights(errors: Floats, importance: Floats, evidence: float, local: Mask
     """
     alone = np.abs(errors) @ importance + 1e-12
     shrinkage = 10 / (10 + evidence)
-    prior = np.exp(-((np.log(alone / alone.min()) / (ALIKE + 50 / (50 + evidence))) ** 2)) * (
-        1 + LOCAL_BONUS * shrinkage**2 * local
-    )
+    log_ratio = np.log(alone / alone.min())
+    prior = np.exp(-((log_ratio / (ALIKE + 50 / (50 + evidence))) ** 2)) * (1 + LOCAL_BONUS * shrinkage**2 * local)
     weights = prior = prior / prior.sum()
     for _ in range(40):  # exponentiated gradient descent on the absolute error
         blended = weights @ errors
         slope = errors @ (np.sign(blended) * importance) / (np.abs(blended) @ importance + 1e-12)
-        weights = weights * np.exp(-2 * (slope - slope @ weights).clip(-1, 1))
+        excess_slope = (slope - slope @ weights).clip(-1, 1)
+        weights = weights * np.exp(-2 * excess_slope)
         weights /= weights.sum()
     trust = MOST_TRUST * evidence / (evidence + 100)
     weights = trust * weights + (1 - trust) * prior

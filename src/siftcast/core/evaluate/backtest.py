@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.distribution import HIGH, LOW, MEDIAN, Distribution
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean
@@ -67,7 +67,7 @@ class Windows:
         if len(np.unique(self.series)) >= MANY_SERIES:
             return np.broadcast_to(self.series[:, None] % 2 == 0, (len(self.series), steps))
         targets = self.origins[:, None] + np.arange(1, steps + 1)
-        return np.asarray(targets > np.median(targets))
+        return as_array(targets > np.median(targets))
 
 
 def _fit_and_predict(model: Model, training: Training, rows: Rows) -> Floats:
@@ -122,10 +122,11 @@ class Backtest:
         by_series = np.bincount(self.windows.series, np.nan_to_num(squared))
         counts = np.bincount(self.windows.series, ~np.isnan(squared))
         inside = (y_true >= forecast.knots[..., LOW]) & (y_true <= forecast.knots[..., HIGH])
+        mean_squares = by_series / np.where(counts > 0, counts, np.nan)
         return Score(
             model=name,
             mase=pooled(np.abs(y_true - forecast.knots[..., MEDIAN]) / scale),
-            rmsse=pooled(np.sqrt(by_series / np.where(counts > 0, counts, np.nan))),
+            rmsse=pooled(np.sqrt(mean_squares)),
             pinball=pooled(np.where(cells, self.losses(forecast), np.nan)),
             coverage=pooled(np.where(np.isnan(y_true), np.nan, inside)),
         )

@@ -39,7 +39,8 @@ def compare(
     gains = np.nan_to_num(test.losses(old) - test.losses(unseen))[cells]
     periods = np.unique(targets[cells], return_inverse=True)[1]
     sums = np.bincount(periods, gains - gains.mean())
-    blocks = np.add.reduceat(sums, np.arange(0, len(sums), max(round(np.sqrt(min(len(sums), panel.steps))), 1)))
+    block_length = max(round(np.sqrt(min(len(sums), panel.steps))), 1)
+    blocks = np.add.reduceat(sums, np.arange(0, len(sums), block_length))
     # Few blocks underestimate the spread; this factor is about Student's t over the normal quantile.
     error = np.sqrt(blocks @ blocks) / len(gains) * (len(blocks) + 1) / (len(blocks) - 1) if len(blocks) > 2 else np.inf
     return Comparison(

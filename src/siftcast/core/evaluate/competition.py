@@ -86,7 +86,8 @@ class Competition:
 
         def weigh(errors: Floats, local: list[bool]) -> Floats:
             scored = np.isfinite(errors).all(axis=0)
-            share = np.sqrt(scored.sum() / max(int(np.isfinite(actual).sum()), 1))
+            actuals = max(int(np.isfinite(actual).sum()), 1)
+            share = np.sqrt(scored.sum() / actuals)
             return fit_weights(errors[:, scored].clip(-50, 50), importance[scored], evidence * share, np.array(local))
 
         whole = [i for i, kind in enumerate(kinds) if i and not kind.budgeted] or [0]  # seasonal naive, if nothing else

@@ -23,7 +23,8 @@ def with_baseline(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     last = np.nan_to_num(panel.y[np.arange(panel.size), newest])  # a launch has no value yet
     # A flat series has no changes to scale by, so its level stands in.
     scale = seasonal_scale(y, season)
-    scale = np.where(np.isnan(scale), np.where(last == 0, 1, np.abs(last)), scale)
+    fallback = np.where(last == 0, 1, np.abs(last))
+    scale = np.where(np.isnan(scale), fallback, scale)
 
     series = pd.Index(panel.ids).get_indexer(table["series"].cat.categories)[table["series"].cat.codes]
     codes, times = pd.factorize(table["time"])

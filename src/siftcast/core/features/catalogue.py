@@ -89,7 +89,8 @@ def _regressors(panel: Panel, modelling: Modelling) -> Iterator[Variable]:
 
 def _defaults(panel: Panel) -> Iterator[Variable]:
     calendar, season = panel.calendar, panel.calendar.short_season
-    length = int(np.quantile(panel.origins + 1 - (~np.isnan(panel.y)).argmax(axis=1), 0.75))
+    lengths = panel.origins + 1 - (~np.isnan(panel.y)).argmax(axis=1)
+    length = int(np.quantile(lengths, 0.75))
     short_seasons = [m for m in calendar.seasons if m < calendar.per_year / 2 and 2 * m <= length]
     has_years = bool(calendar.seasons) and length >= 1.5 * calendar.per_year
     year = calendar.seasons[-1] if has_years and calendar.seasons[-1] > calendar.per_year / 2 else None

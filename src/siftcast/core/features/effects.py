@@ -91,7 +91,8 @@ class Effects:
         weights = informed / (error + np.median(error, axis=0)) + 1e-12
         mean = np.average(found, axis=0, weights=weights)
         squares = (found - mean) ** 2
-        squares = np.minimum(squares, np.maximum(UNLIKE**2 * error, np.quantile(squares, 0.8, axis=0)))
+        cap = np.maximum(UNLIKE**2 * error, np.quantile(squares, 0.8, axis=0))
+        squares = np.minimum(squares, cap)
         between = np.average(squares - error, axis=0, weights=weights)
         floor = np.average(error, axis=0, weights=weights) / np.sqrt(panel.size)
         return cls(vague.rules, country, mean, np.maximum(between, floor) + 1e-6)
@@ -118,7 +119,9 @@ class Effects:
             noise = np.maximum(np.nan_to_num(spread(residuals), nan=1.0), 1e-3)
             usual = known_mean(residuals.clip(-OUTLIER * noise, OUTLIER * noise))  # skew sets it apart from zero
             left = residuals[:, touched] - usual[:, None]
-            weights = np.nan_to_num(1 / np.maximum(np.abs(left) / (OUTLIER * noise) * bool(done), 1)) / noise**2
+            excess = np.abs(left) / (OUTLIER * noise) * bool(done)
+            damping = 1 / np.maximum(excess, 1)
+            weights = np.nan_to_num(damping) / noise**2
             information, pull = (
                 (weights.astype(np.float32) @ products).astype(float).reshape(-1, size, size),
                 (weights * np.nan_to_num(left)) @ x,
@@ -127,7 +130,8 @@ class Effects:
             error = 1 / (np.einsum("sii->si", information) + 1e-9)
             apart = (found + pull * error - self.mean) ** 2
             variance = np.where(apart > UNLIKE**2 * (error + self.variance), apart, self.variance)
-            covariance = np.linalg.inv(information + np.eye(size) * (1 / variance + 1e-5 / error)[:, None])
+            precision = information + np.eye(size) * (1 / variance + 1e-5 / error)[:, None]
+            covariance = np.linalg.inv(precision)
             slope = pull + (self.mean - found) / variance
             found = found + np.einsum("sij,sj->si", covariance, slope)
         return counts, found, np.einsum("sii->si", covariance)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.distribution import Distribution, normal_scores
 from siftcast.core.data.gappy import count_known, median
 from siftcast.core.data.panel import Panel
@@ -55,10 +55,13 @@ def backcast(panel: Panel, peers: Panel) -> tuple[Panel, Floats]:
     usual = weights @ np.log(levels)
     level = np.where(np.isnan(own), np.exp(usual), own)
     noise = np.sqrt(scatter[:, recent].mean(axis=1)).clip(LEAST_NOISE)
-    between = np.sqrt((weights @ np.log(levels) ** 2 - usual**2).clip(LEAST_LEVEL_SPREAD**2))
+    mean_square = weights @ np.log(levels) ** 2
+    between = np.sqrt((mean_square - usual**2).clip(LEAST_LEVEL_SPREAD**2))
     # The series' own noise shows in the borrowed past only as far as it has values of its own.
     unseen = (1 - age[new] / (2 * fewest_values(panel))).clip(0.01)
-    unsure[new] = useful * np.where(np.isnan(own), np.hypot(between, noise), noise * np.sqrt(unseen))
+    own_doubt = noise * np.sqrt(unseen)
+    doubt = np.where(np.isnan(own), np.hypot(between, noise), own_doubt)
+    unsure[new] = useful * doubt
 
     borrowed: Mask = (np.arange(panel.width + panel.steps) < first[new, None]) & useful[:, None]
 
@@ -83,7 +86,7 @@ def _aligned(values: Floats, offset: int, width: int) -> Floats:
 
 def _weighted_mean(weights: Floats, values: Floats) -> Floats:
     total = weights @ ~np.isnan(values)
-    return np.asarray(weights @ np.nan_to_num(values) / np.where(total > 1e-6, total, np.nan))
+    return as_array(weights @ np.nan_to_num(values) / np.where(total > 1e-6, total, np.nan))
 
 
 def _likeness(new: Panel, peers: Panel, paths: Floats) -> Floats:

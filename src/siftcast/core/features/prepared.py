@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Mask
+from siftcast.core.arrays import Floats, Mask, as_array
 from siftcast.core.data.panel import Panel
 from siftcast.core.features.effects import Effects
 from siftcast.core.features.encoding import Encoder, with_holidays
@@ -95,7 +95,8 @@ class Prepared:
     def span(self) -> Floats:
         """[series]: the range of the history."""
         history = self.raw.y[:, : self.cutoff]
-        return np.asarray(np.nan_to_num(np.fmax.reduce(history, axis=1) - np.fmin.reduce(history, axis=1)))
+        ranges = np.fmax.reduce(history, axis=1) - np.fmin.reduce(history, axis=1)
+        return np.asarray(np.nan_to_num(ranges))
 
     def effect(self, rows: Rows) -> Floats:
         """[rows, steps]: the logarithm of the calendar's factor."""
@@ -113,7 +114,7 @@ class Prepared:
         """``z`` is [rows, steps, levels], on the transformed scale."""
         series = rows.series[:, 0]
         values, effect = self.power.take(series).undo(z), self.effect(rows)[..., None]
-        return np.asarray(values + (values + self.shift[series, None]) * np.expm1(effect)) if effect.any() else values
+        return as_array(values + (values + self.shift[series, None]) * np.expm1(effect)) if effect.any() else values
 
 
 def _without(y: Floats, effect: Floats, shift: Floats, negative: Mask) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, as_array
 from siftcast.core.data.windows import fill_regressor, known_mean, trailing_mean, trailing_std
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.stats import Stats, level_window
@@ -62,7 +62,7 @@ class OfColumn(Variable):
         spread = stats.table((self.column, self.curved, "spread"), lambda: trailing_std(self.table(stats), window))
         change = self.read(rows, columns) - rows.read(self.mean(stats, count), rows.origins)
         least: Floats = 0.2 * np.abs(change) + 1e-12
-        return np.asarray(change / np.maximum(rows.read(spread, rows.origins), least))
+        return as_array(change / np.maximum(rows.read(spread, rows.origins), least))
 
 
 def _usual_window(calendar: Calendar) -> int:
@@ -75,8 +75,9 @@ def _curve(values: Floats, stats: Stats) -> Floats:
     history = values[:, : stats.panel.width][:, -_usual_window(stats.panel.calendar) :]
     centre = known_mean(history)[:, None]
     spread = np.sqrt(known_mean((history - centre) ** 2))[:, None]
-    distance = (values - centre) / np.where(spread > 1e-6 * np.abs(centre), spread, np.inf)
-    return np.asarray(np.sqrt(0.5 + distance.clip(-6, 6) ** 2))
+    varies = spread > 1e-6 * np.abs(centre)
+    distance = (values - centre) / np.where(varies, spread, np.inf)
+    return as_array(np.sqrt(0.5 + distance.clip(-6, 6) ** 2))
 
 
 @dataclass(frozen=True)

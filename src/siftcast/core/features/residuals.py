@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from siftcast.core.arrays import Floats
+from siftcast.core.arrays import Floats, as_array
 from siftcast.core.data.gappy import median, seasonal_median
 from siftcast.core.data.windows import known_mean
 
@@ -21,8 +21,10 @@ def log_shift(y: Floats) -> Floats:
     zeros = (y == 0).sum(axis=1) / np.maximum((~np.isnan(y)).sum(axis=1), 1)
     lowest = np.fmin.reduce(y, axis=1, initial=0)
     counts = (y == np.round(y)).sum(axis=1) == (~np.isnan(y)).sum(axis=1)  # their noise grows with the square root
-    shift = np.maximum(size * (LEAST_SHIFT + 2 * zeros), counts * 2 * np.sqrt(size))
-    return np.asarray(shift + np.where(lowest < 0, 5 * size - 2 * lowest, 0) + 1e-300)[:, None]
+    count_shift = counts * 2 * np.sqrt(size)
+    shift = np.maximum(size * (LEAST_SHIFT + 2 * zeros), count_shift)
+    lift = np.where(lowest < 0, 5 * size - 2 * lowest, 0)
+    return np.asarray(shift + lift + 1e-300)[:, None]
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def _cycle_means(z: Floats, season: int) -> Floats:
     means = known_mean(z[:, -count * season :].reshape(len(z), count, season)).astype(np.float32)
     place = (np.arange(z.shape[1]) - z.shape[1] % season - (season - 1) / 2) / season
     left = place.astype(int).clip(0, count - 2)
-    return np.asarray(means[:, left] + np.diff(means)[:, left] * (place - left).astype(np.float32))
+    return as_array(means[:, left] + np.diff(means)[:, left] * (place - left).astype(np.float32))
 
 
 def _neighbours(z: Floats, window: int) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.distribution import Distribution
 from siftcast.core.data.gappy import count_known, last_known
 from siftcast.core.data.panel import Panel
@@ -105,7 +105,8 @@ def _ceiling(y: Floats) -> Floats:
     below = np.where(touches[series], np.nan, y[series])
     second = (below == np.fmax.reduce(below, axis=1, initial=-np.inf)[:, None]).sum(axis=1)
     count = touches[series].sum(axis=1)
-    piled = series[count - second > 2 * np.sqrt(count + second) * (second > 1)]
+    margin = 2 * np.sqrt(count + second) * (second > 1)
+    piled = series[count - second > margin]
     ceiling = np.full(len(y), np.inf)
     ceiling[piled] = top[piled]
     return ceiling
@@ -113,7 +114,7 @@ def _ceiling(y: Floats) -> Floats:
 
 def _running_totals(y: Floats) -> Mask:
     peak = np.fmax.accumulate(y, axis=1)
-    return np.asarray(~(y < peak).any(axis=1) & ((np.diff(peak, axis=1) > 0).sum(axis=1) >= FEWEST_RISES))
+    return as_array(~(y < peak).any(axis=1) & ((np.diff(peak, axis=1) > 0).sum(axis=1) >= FEWEST_RISES))
 
 
 def respect_shapes(panel: Panel, forecast: Distribution, closed: Mask) -> Distribution:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean, trailing_mean
 from siftcast.core.features.residuals import Residuals, log_shift, spread
@@ -98,5 +98,6 @@ def _new_level(before: Floats, origins: Ints, calendar: Calendar) -> Mask:
     correlation = known_mean(earlier[:, lag:] * earlier[:, :-lag]) / (known_mean(earlier**2) + 1e-12)
     # The longest earlier run that did end shows how long this series' shocks can be.
     ended = np.where(last | ~_any(runs, np.abs(before) > EXTREME), 0, np.bincount(runs.ravel())[runs]).max(axis=1)
-    lasting = last.sum(axis=1) >= np.minimum(np.maximum(ended + 1, NEW_LEVEL), Drift().persistence_on(calendar))
-    return np.asarray(last & (lasting | (correlation > PERSISTENT))[:, None])
+    needed = np.maximum(ended + 1, NEW_LEVEL)
+    lasting = last.sum(axis=1) >= np.minimum(needed, Drift().persistence_on(calendar))
+    return as_array(last & (lasting | (correlation > PERSISTENT))[:, None])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import difference, fill_gaps, trailing_mean
 from siftcast.core.time.calendar import Calendar
@@ -33,7 +33,7 @@ class Stats:
     @cached_property
     def first(self) -> Ints:
         """The column of each series' first value."""
-        return np.asarray(np.isnan(self.filled).sum(axis=1))
+        return as_array(np.isnan(self.filled).sum(axis=1))
 
     @cached_property
     def non_negative(self) -> Mask:

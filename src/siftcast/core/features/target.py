@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from siftcast.core.arrays import Floats
+from siftcast.core.arrays import Floats, as_array
 from siftcast.core.data.windows import difference, known_mean, trailing_mean, trailing_std
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.stats import level_window
@@ -75,7 +75,7 @@ class HistoryShare(OverWindow):
     label = "history_share"
 
     def values(self, rows: Rows) -> Floats:
-        return np.asarray(np.minimum(rows.origins + 1 - rows.stats.first[rows.series], self.size) / self.size)
+        return as_array(np.minimum(rows.origins + 1 - rows.stats.first[rows.series], self.size) / self.size)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Noise(OverWindow):
 
     def values(self, rows: Rows) -> Floats:
         table = rows.stats.table(self, lambda: trailing_mean(abs(difference(rows.stats.filled, self.lag)), self.size))
-        return np.asarray(np.log(LEAST_NOISE + rows.read(table, rows.origins) / rows.scale))
+        return as_array(np.log(LEAST_NOISE + rows.read(table, rows.origins) / rows.scale))
 
 
 def noise(season: int, lag: int) -> Noise:
@@ -108,7 +108,7 @@ class LevelToScale(Variable):
     label = "level_to_scale"
 
     def values(self, rows: Rows) -> Floats:
-        return np.asarray(np.arcsinh(rows.level / rows.scale))
+        return as_array(np.arcsinh(rows.level / rows.scale))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ class Power:
     def of(cls, y: Floats, season: int) -> Self:
         mean = known_mean(y)
         room = FARTHEST * np.sqrt(known_mean((y - mean[:, None]) ** 2))
-        offset = np.where((np.abs(mean) > room) & (room > 1e-10 * np.abs(mean)), mean - np.sign(mean) * room, 0)
+        far_from_zero = (np.abs(mean) > room) & (room > 1e-10 * np.abs(mean))
+        offset = np.where(far_from_zero, mean - np.sign(mean) * room, 0)
         y = y - offset[:, None]
         size = np.nan_to_num(known_mean(np.abs(y)))
         size = np.where(size > 1e-100, size, 1.0)

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Chronos2(Forecaster):
     def fit(self, training: Training) -> None:
         panel = training.stats.panel
         self.series_count = training.series_count or panel.size
-        each = self.settings["budget"] / self.series_count / (1 + len(self.inputs))
+        each = cast(int, self.settings["budget"]) / self.series_count / (1 + len(self.inputs))
         self.context = min(int(np.clip(each - panel.steps, SHORTEST_CONTEXT, LONGEST_CONTEXT)), panel.width)
         self.share = min(each / (self.context + panel.steps), 1)
         try:

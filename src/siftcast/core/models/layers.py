@@ -95,7 +95,8 @@ def layer_shapes(batch: Batch, steps: int) -> dict[str, tuple[int, ...]]:
 
 
 def _views(flat: Floats, shapes: dict[str, tuple[int, ...]]) -> Weights:
-    parts = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes.values()])[:-1])
+    sizes = [np.prod(shape) for shape in shapes.values()]
+    parts = np.split(flat, np.cumsum(sizes)[:-1])
     return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
 

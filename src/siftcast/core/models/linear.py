@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from siftcast.core.arrays import Floats
+from siftcast.core.arrays import Floats, as_array
 from siftcast.core.features.clock import CalendarField
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.variable import Variable
@@ -54,7 +54,8 @@ class Linear(Forecaster):
                 continue
             x = np.vstack([window.T.repeat(each, axis=1), self._ahead(ahead).T]).T
             # Neighbouring origins share most of their future, so they are worth less than their number.
-            overlap = each * np.sqrt(1 + training.steps * len(series) / training.size)
+            shared = 1 + training.steps * len(series) / training.size
+            overlap = each * np.sqrt(shared)
             penalty = self.settings["alpha"] * x.shape[1] * overlap
             self.coefficients[group] = robust_ridge(x, np.nan_to_num(y), share, penalty)
 
@@ -62,7 +63,7 @@ class Linear(Forecaster):
         window = self._window(rows)
         on_window, on_step = np.split(self.coefficients[self.groups[rows.steps[0] - 1]], [window.shape[1]], axis=1)
         ahead = self._ahead(rows).reshape(*rows.shape, on_step.shape[1])
-        return np.asarray(window @ on_window.T + np.einsum("rsv,sv->rs", ahead, on_step))
+        return as_array(window @ on_window.T + np.einsum("rsv,sv->rs", ahead, on_step))
 
     def _window(self, rows: Rows) -> Floats:
         fixed = [column for column in self.inputs if column.at_origin]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from siftcast.core.arrays import Floats
+from siftcast.core.arrays import Floats, as_array
 from siftcast.core.features.clock import Step
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.target import Lag
@@ -41,7 +41,8 @@ class Network(Forecaster):
         # The network learns what a line through the seasonal variables leaves, in units of that line's typical error.
         seasonal = with_intercept(self.scales[1](ahead)) * np.array([True, *(v.relative for v in self.moving)])
         self.line = robust_ridge(seasonal, y, weights, 10 * seasonal.shape[1])
-        self.unit = float(np.average(np.abs(y.clip(-LIMIT, LIMIT) - seasonal @ self.line), weights=weights)) + 1e-6
+        misses = np.abs(y.clip(-LIMIT, LIMIT) - seasonal @ self.line)
+        self.unit = float(np.average(misses, weights=weights)) + 1e-6
 
         # A long horizon gives each origin more to teach, so it is seen more often, with other steps.
         sightings = EPOCHS * np.sqrt(max(training.steps / BATCH_STEPS, 1)) * training.size
@@ -54,7 +55,7 @@ class Network(Forecaster):
 
     def predict(self, rows: Rows) -> Floats:
         batch, base = self._batch(rows)
-        return np.asarray(base[..., None] + self.unit * np.sort(forward(self.layers, batch)[0], axis=-1))
+        return as_array(base[..., None] + self.unit * np.sort(forward(self.layers, batch)[0], axis=-1))
 
     def _examples(self, rows: Rows, weights: Floats) -> list[Examples]:
         whole, base = self._batch(rows)

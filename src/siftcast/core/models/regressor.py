@@ -1,8 +1,6 @@
 """Any scikit-learn regressor, pooled over the fleet, with the step as one more variable."""
 
-import numpy as np
-
-from siftcast.core.arrays import Floats
+from siftcast.core.arrays import Floats, as_array
 from siftcast.core.features.clock import Step
 from siftcast.core.features.rows import Rows
 from siftcast.core.models import estimators
@@ -25,4 +23,4 @@ class AnyRegressor(Forecaster):
         self.estimator = estimators.fit(estimators.regressor(self.model), self.scale(x), y.clip(-LIMIT, LIMIT), weights)
 
     def predict(self, rows: Rows) -> Floats:
-        return np.asarray(self.estimator.predict(self.scale(rows.matrix(self.inputs)))).reshape(rows.shape)
+        return as_array(self.estimator.predict(self.scale(rows.matrix(self.inputs)))).reshape(rows.shape)

@@ -25,10 +25,12 @@ class Inputs:
         known = ~np.isnan(sample)
         count = np.maximum(known.sum(axis=0), 1)
         centre = np.where(known, sample, 0).sum(axis=0) / count
-        spread = np.sqrt((np.where(known, sample - centre, 0) ** 2).sum(axis=0) / count)
+        centred = np.where(known, sample - centre, 0)
+        spread = np.sqrt((centred**2).sum(axis=0) / count)
         # A rare event, such as a holiday, must not be blown up by its small deviation.
         spread = np.maximum(spread, np.where(known, np.abs(sample - centre), 0).max(axis=0, initial=0) / 6)
-        spread = np.where(spread > 1e-6 * np.abs(centre) + 1e-30, spread, np.inf)
+        varies = spread > 1e-6 * np.abs(centre) + 1e-30
+        spread = np.where(varies, spread, np.inf)
         relative = np.array([variable.relative for variable in variables], dtype=bool)
         return cls(np.where(relative, 0, centre).astype(np.float32), np.where(relative, 1, spread).astype(np.float32))
 

@@ -100,7 +100,9 @@ def smooth(y: Floats, weights: Floats, steps: int) -> Floats:
     count = scored.sum(axis=0)
     ahead = np.arange(1, steps + 1, dtype=np.float32)
     # Near steps trust the settings that did well one step ahead, and far ones those that did well at the lead.
-    far = 0.1 + 0.85 * np.minimum(np.log(ahead) / np.log(np.float32(max(lead, 2))), 1)[:, None, None]
+    log_lead = np.log(np.float32(max(lead, 2)))
+    progress = np.minimum(np.log(ahead) / log_lead, 1)
+    far = 0.1 + 0.85 * progress[:, None, None]
     fit = (1 - far) * np.log(loss + 1e-6) + far * np.log(lead_loss + 1e-6)
     # A tempered likelihood: no window is sure enough to rule settings out. The full drift starts at a handicap.
     cost = np.minimum(count, 60) / 2 * fit + (drift_share == 1)
@@ -176,11 +178,13 @@ def regressor_effects(y: Floats, x: Floats, season: int) -> Floats:
     """A ridge regression for each row, of the series' surprises on the regressors'. x is [rows, time + steps, k]."""
     width = y.shape[1]
     x = x - known_mean(x[:, :width], axis=1)[:, None]
-    x = np.nan_to_num(x / (np.sqrt(known_mean(x**2, axis=1))[:, None] + 1e-30))
+    x_size = np.sqrt(known_mean(x**2, axis=1))
+    x = np.nan_to_num(x / (x_size[:, None] + 1e-30))
 
     dy = np.nan_to_num(surprise(y, season))
     observed = np.where(np.isnan(y)[..., None], np.nan, x[:, :width])
     dx = np.nan_to_num(np.stack([surprise(observed[..., k], season) for k in range(x.shape[2])], axis=1))
-    slopes = np.linalg.solve(dx @ dx.transpose(0, 2, 1) + np.eye(x.shape[2]), dx @ dy[..., None])
+    gram = dx @ dx.transpose(0, 2, 1) + np.eye(x.shape[2])
+    slopes = np.linalg.solve(gram, dx @ dy[..., None])
     effects: Floats = (x @ slopes)[..., 0].astype(np.float32)
     return effects

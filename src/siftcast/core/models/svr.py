@@ -40,7 +40,9 @@ class LinearSupportVectors(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self.coef_, level = inverse @ (aim @ x), aim.mean()
             miss = y - x @ self.coef_ - level + dual
             pull = np.sign(miss) * np.clip(np.abs(miss) - self.epsilon, 0, reach)
-            change = np.hypot(np.linalg.norm(pull - dual), np.linalg.norm(miss - pull - residual))
+            dual_change = np.linalg.norm(pull - dual)
+            residual_change = np.linalg.norm(miss - pull - residual)
+            change = np.hypot(dual_change, residual_change)
             residual, dual = miss - pull, pull
             if change < _TOLERANCE * reach * np.sqrt(len(y)):
                 break

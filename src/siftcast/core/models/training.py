@@ -86,11 +86,15 @@ class Training:
 
 def step_groups(steps: int) -> Ints:
     """[steps]: each step's group, from 0. Their number grows only with the logarithm of the horizon."""
-    return np.unique(np.round(np.log(np.arange(1, steps + 1)) / np.log(STEP_GROWTH)), return_inverse=True)[1]
+    all_steps = np.arange(1, steps + 1)
+    exponents = np.log(all_steps) / np.log(STEP_GROWTH)
+    bands = np.round(exponents)
+    return np.unique(bands, return_inverse=True)[1]
 
 
 def error_weights(rows: Rows) -> Floats:
     """What an error of one scale costs in the series' usual change; 0 for a window that has never moved."""
     usual = rows.read(rows.stats.usual_change, rows.origins)[:, 0]
-    weights: Floats = np.where(usual > FLAT, np.clip(rows.scale[:, 0] / np.maximum(usual, FLAT), 0.2, 20), 0)
+    relative_scale = rows.scale[:, 0] / np.maximum(usual, FLAT)
+    weights: Floats = np.where(usual > FLAT, np.clip(relative_scale, 0.2, 20), 0)
     return weights

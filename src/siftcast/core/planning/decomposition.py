@@ -67,7 +67,8 @@ def _season_shapes(history: Panel, ahead: Ints) -> dict[str, tuple[float, Floats
     shapes = {}
     for name, each in waves.items():
         own, weights = each @ weights[: each.shape[1]], weights[each.shape[1] :]
-        if np.sum(own[: len(y)] ** 2) > SIGNIFICANT * each.shape[1] * max(noise, 1e-20 * np.mean(y**2)):
+        least_noise = 1e-20 * np.mean(y**2)
+        if np.sum(own[: len(y)] ** 2) > SIGNIFICANT * each.shape[1] * max(noise, least_noise):
             shapes[f"season_{name}"] = lengths[name], own[len(y) :]
     return shapes
 

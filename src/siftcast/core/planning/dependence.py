@@ -77,7 +77,8 @@ def _standardised_errors(panel: Panel, ahead: Ints) -> Iterator[Floats]:
 def _adjusted(panel: Panel, series: slice, columns: slice) -> Floats:
     """A stretch of the history in each series' own scale, less its seasons and the linear effects of known columns."""
     y = panel.y[series, columns] - _mean(panel.y[series, columns])[:, None]
-    y = (y / np.fmax(_mean(np.abs(y)), np.finfo(float).tiny)[:, None]).astype(np.float32)
+    magnitude = np.fmax(_mean(np.abs(y)), np.finfo(float).tiny)
+    y = (y / magnitude[:, None]).astype(np.float32)
     width = y.shape[1]
     for season in (season for season in panel.calendar.seasons if 3 * season <= width):
         cycles = np.pad(y - _moving_mean(y, season), ((0, 0), (0, -width % season)), constant_values=np.nan)
@@ -99,7 +100,8 @@ def _best_levels(y: Floats, origins: Ints, ahead: Ints) -> Floats:
     for place, origin in enumerate(origins):
         for value in y[origins[place - 1] + 1 if place else 0 : origin + 1]:
             count += (seen := ~np.isnan(value))
-            rate = np.maximum(SMOOTHING_RATES[:, None], 1 / np.maximum(count, 1))  # a plain mean, to begin with
+            mean_rate = 1 / np.maximum(count, 1)
+            rate = np.maximum(SMOOTHING_RATES[:, None], mean_rate)  # a plain mean, to begin with
             level += rate * seen * (_filled(value) - level)
         levels[place] = np.where(count > 0, level, np.nan)
         errors: Floats = np.abs(y[origin + 1 + some, None] - levels[place])

@@ -64,7 +64,8 @@ def _moved(knots: Floats, mean: Floats, target: Floats, factor: Floats) -> Float
     """[cells, knots], scaled with the mean. They are shifted where a ratio says nothing: near zero, or below it."""
     middle = knots[:, knots.shape[1] // 2]
     scalable = (mean > 0) & (knots[:, 0] >= 0) & (target >= 0) & ((middle > mean / 2) | (target <= mean))
-    ratio = np.where(scalable, target / np.where(scalable, mean, 1), np.nan_to_num(factor, nan=1))
+    divisor = np.where(scalable, mean, 1)
+    ratio = np.where(scalable, target / divisor, np.nan_to_num(factor, nan=1))
     moved: Floats = knots * ratio[:, None] + np.where(scalable, 0, target - mean * ratio)[:, None]
     return moved
 

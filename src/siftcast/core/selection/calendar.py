@@ -58,7 +58,8 @@ def select_rules(
         near = np.convolve(counts[:, found].any(axis=1), np.ones(5))[2:-2] > 0
         neighbours = near @ (x != 0) > 0.9 * (x != 0).sum(axis=0)
         signals, tests = _signals(days.residuals(hidden=days.during(counts[:, events | found])))
-        rates = FALSE_RATE / tests[:, None] / np.where(neighbours, np.minimum(guesses, FEW_GUESSES), guesses)
+        few = np.minimum(guesses, FEW_GUESSES)
+        rates = FALSE_RATE / tests[:, None] / np.where(neighbours, few, guesses)
         earlier, chosen = chosen, _forward(signals, x, rates) if len(signals) else {}
         if chosen.keys() == earlier.keys():
             break
@@ -87,7 +88,8 @@ def _signals(residuals: Floats) -> tuple[Floats, Floats]:
 
 def _standardised(residuals: Floats) -> Floats:
     noise = spread(residuals)
-    noise = np.where(np.isnan(noise), np.sqrt(known_mean(residuals**2))[:, None], noise)  # of a sparse series
+    overall = np.sqrt(known_mean(residuals**2))
+    noise = np.where(np.isnan(noise), overall[:, None], noise)  # of a sparse series
     scores = residuals[noise[:, 0] > ROUNDING] / noise[noise[:, 0] > ROUNDING]
     scores = SOFT_LIMIT * np.arcsinh(scores / SOFT_LIMIT)
     # Skewed residuals have a mean away from their median, which every common rule would seem to explain.

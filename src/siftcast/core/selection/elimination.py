@@ -40,7 +40,9 @@ def eliminate(
 
     # Of a group of copies, the one that least squares leans on is the likeliest original.
     correlation = x.T @ x / len(y)
-    leaning = np.abs(np.linalg.solve(correlation + 1e-6 * np.eye(len(correlation)), (y - y.mean()) @ x))
+    regularised = correlation + 1e-6 * np.eye(len(correlation))
+    moment = (y - y.mean()) @ x
+    leaning = np.abs(np.linalg.solve(regularised, moment))
     priority = np.where(forced, np.inf, leaning)
 
     subsets, rises = [np.ones_like(forced) if start is None else start], []
@@ -49,7 +51,8 @@ def eliminate(
         copies, model = Copies.among(correlation[live][:, live], priority[live]), train(live)
         importance = model.importance(x_held[:, live], y_held, copies)
         rises.append(np.zeros(len(live)))
-        rises[-1][live] = importance / (np.mean((model.predict(x_held[:, live]) - y_held) ** 2) + 1e-12)
+        misses = model.predict(x_held[:, live]) - y_held
+        rises[-1][live] = importance / (np.mean(misses**2) + 1e-12)
         if (spare := int(live.sum()) - max(floor, int(forced.sum()))) <= 0:
             return np.array(subsets), np.array(rises)
         # A leader outlasts its followers, so one step cannot take a whole group.

@@ -8,7 +8,7 @@ from types import ModuleType
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, as_array
 
 Predict = Callable[[Floats], Floats]
 
@@ -56,4 +56,4 @@ def permutation_importance(
         return -float(share @ np.abs(predict(shuffled) - target)[known] ** power)
 
     _, rises = eli5_permutation().get_score_importances(score, unshuffled, y, n_iter=repeats, random_state=seed)
-    return np.asarray(np.mean(rises, axis=0))
+    return as_array(np.mean(rises, axis=0))

@@ -33,7 +33,8 @@ def lasso_subsets(x: Floats, y: Floats, forced: Mask, count: int = 30) -> tuple[
 def _path(gram: Floats, moment: Floats, forced: Mask, count: int) -> tuple[Floats, Floats]:
     """Penalties, strongest first, and the coefficients [penalties, columns] at each."""
     # What the forced columns explain is taken out of the others and of the target.
-    held = np.linalg.solve(gram[np.ix_(forced, forced)] + _RIDGE * np.eye(forced.sum()), np.c_[gram, moment][forced])
+    forced_gram = gram[np.ix_(forced, forced)] + _RIDGE * np.eye(forced.sum())
+    held = np.linalg.solve(forced_gram, np.c_[gram, moment][forced])
     rest = (np.c_[gram, moment] - gram[:, forced] @ held) * ~forced[:, None]
     rest_gram, rest_moment = np.ascontiguousarray(rest[:, :-1] * ~forced), rest[:, -1].copy()
     penalties = max(np.abs(rest_moment).max(), 1e-12) * np.geomspace(_WEAKEST, 1, count, endpoint=False)[::-1]

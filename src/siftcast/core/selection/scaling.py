@@ -22,8 +22,10 @@ class Scaling:
         weights = np.ones(len(x)) if weights is None else weights.astype(np.float64)
         total = np.maximum(weights @ known, np.finfo(float).tiny)
         mean = weights @ np.where(known, x, 0) / total
-        deviation = np.sqrt(weights @ np.where(known, x - mean, 0) ** 2 / total)
-        return cls(mean, np.where(deviation > 1e-10 * np.abs(mean), deviation, 0))
+        centred = np.where(known, x - mean, 0)
+        deviation = np.sqrt(weights @ centred**2 / total)
+        varies = deviation > 1e-10 * np.abs(mean)
+        return cls(mean, np.where(varies, deviation, 0))
 
     def apply(self, x: Floats) -> Floats:
         scores = (x - self.mean) / np.where(self.deviation > 0, self.deviation, np.inf)

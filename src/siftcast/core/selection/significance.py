@@ -31,7 +31,8 @@ def significant(x: Floats, y: Floats) -> Mask:
     """
     if len(y) < 3:
         return np.zeros(x.shape[1], dtype=bool)
-    bar = 1.3 + np.sqrt(2 * np.log(x.shape[1]))
+    log_count = np.log(x.shape[1])
+    bar = 1.3 + np.sqrt(2 * log_count)
     linear, left = _clear_slopes(x, y, bar)
     sizes, left = np.abs(x), np.abs(left)
     return linear | _clear_slopes(sizes - sizes.mean(axis=0), left - left.mean(), bar + 1.5)[0]

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from sklearn.base import clone
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.models.estimators import Regressor, fit
 from siftcast.core.selection.copies import Copies
 from siftcast.core.selection.importance import REPEATS, Predict, permutation_importance
@@ -51,7 +51,7 @@ class Line:
         """The exact mean over all shuffles: 2 w² var(x) + 2 w cov(x, residual)."""
         parts, weights = copies.split(x - x.mean(axis=0)), copies.on_parts(self.coefficients)
         variance, covariance = np.einsum("ij,ij->j", parts, parts), (y - self.predict(x)) @ parts
-        return np.asarray(2 * weights * (weights * variance + covariance) / len(y))
+        return as_array(2 * weights * (weights * variance + covariance) / len(y))
 
 
 class Neighbours:
@@ -83,11 +83,11 @@ class Neighbours:
             ]
             for _ in range(REPEATS)
         ]
-        return np.asarray(np.mean(errors, axis=0) - error(distances))
+        return as_array(np.mean(errors, axis=0) - error(distances))
 
     def _distances(self, x: Floats) -> Floats:
         """[rows, training rows]: half the squared distance, less a constant for each row."""
-        return np.asarray(self.half_norms - x.astype(np.float32) @ self.x.T)
+        return as_array(self.half_norms - x.astype(np.float32) @ self.x.T)
 
 
 def _least(values: Floats, count: int) -> Ints:

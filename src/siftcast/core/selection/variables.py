@@ -109,8 +109,11 @@ def _by_line(rows: Rows, weights: Floats, variables: Sequence[Variable]) -> dict
     x = np.where(np.isnan(x) & relative, 0, x)
     # Rows far from the usual count for less, as they do in the models' own robust fits.
     size = np.abs(y[order]) + (np.abs(x[:, relative]).mean(axis=1) if relative.any() else 0)
-    root = np.sqrt(weights[order] / np.maximum(size / (2 * np.median(size) + 1e-9), 1) ** 2)
-    x = Scaling.of(x[::4], root[::4] ** 2).apply(x) * (root / np.sqrt(np.mean(root**2)))[:, None]
+    outlying = 2 * np.median(size) + 1e-9
+    excess = np.maximum(size / outlying, 1)
+    root = np.sqrt(weights[order] / excess**2)
+    mean_square = np.mean(root**2)
+    x = Scaling.of(x[::4], root[::4] ** 2).apply(x) * (root / np.sqrt(mean_square))[:, None]
     y = _standard(Scaling.of(y[order], root**2).apply(y[order]) * root)
     found = reduce_columns(regressor(LINE), x, y, cut, lasso=True, step=0.2)
     # Lags are many, and each slows every model, so they have to gain a little more.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from siftcast.core.arrays import Ints, Mask
+from siftcast.core.arrays import Ints, Mask, as_array
 from siftcast.core.spec.frequency import Unit
 from siftcast.core.time.holidays import holiday_names
 
@@ -125,7 +125,7 @@ class Calendar(BaseModel):
         if not self.open_slots:
             return slots
         weeks, places = np.divmod(slots, WEEK // self.length)
-        return np.asarray(weeks * len(self.open_slots) + np.searchsorted(self.open_slots, places, side="right") - 1)
+        return as_array(weeks * len(self.open_slots) + np.searchsorted(self.open_slots, places, side="right") - 1)
 
     def local(self, periods: Ints) -> pd.DatetimeIndex:
         """The wall-clock time, without a zone, that names each period."""
@@ -213,7 +213,7 @@ class Calendar(BaseModel):
         if self.turn is None:
             return self.offset + 364 * years
         earliest = month_starts(12 * years + 2) // DAY + self.turn
-        return np.asarray(earliest + (self.offset - earliest) % 7)
+        return as_array(earliest + (self.offset - earliest) % 7)
 
 
 def _on_day(months: Ints, day: Ints | int) -> Ints:

@@ -196,7 +196,8 @@ def _newest(spacing: Spacing) -> Ints:
     """The last dozen or so times of each series."""
     if not len(spacing.gaps):
         return spacing.times
-    return spacing.times[spacing.times >= int(spacing.times.max()) - 12 * int(np.median(spacing.gaps))]
+    usual_gap = int(np.median(spacing.gaps))
+    return spacing.times[spacing.times >= int(spacing.times.max()) - 12 * usual_gap]
 
 
 def _mode(numbers: Ints) -> int:

@@ -50,7 +50,8 @@ def _surely_closed(calendar: Calendar, places: Ints, has_data: Mask) -> Mask:
         groups, filled, count = group[places[undecided]], has_data[undecided], int(group.max()) + 1
         spanned = np.bincount(groups, minlength=count)
         shares = np.bincount(groups, filled, count) / np.maximum(spanned, 1)
-        empty = (spanned > 0) & (shares <= SELDOM * np.median(shares[shares > 0]))
+        usual_share = np.median(shares[shares > 0])
+        empty = (spanned > 0) & (shares <= SELDOM * usual_share)
         if np.array_equal(empty[group] & ~closed, weekend & ~closed) and filled.sum() >= 8:
             choices = 1  # a weekend is expected, so one is enough
         else:

@@ -91,7 +91,8 @@ def frozen_series(recent: Recent, earlier: Mapping[str, float]) -> pd.DataFrame:
     typical = np.nansum(moves, axis=1) / np.maximum(count, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         by_chance = np.fmax((moves == 0).sum(axis=1) / count, grain_of(before) / (1.5 * typical))
-    evidence = np.where(count >= 2 * ENOUGH, repeats[rows] * np.log(np.clip(by_chance, 1e-6, 1)), 0)
+    log_chance = np.log(np.clip(by_chance, 1e-6, 1))
+    evidence = np.where(count >= 2 * ENOUGH, repeats[rows] * log_chance, 0)
 
     moving = int((np.abs(last) > 0).sum())
     together = len(rows) >= max(ENOUGH, 0.9 * moving) and evidence.sum() < 2 * np.log(CHANCE)
@@ -111,7 +112,8 @@ def collapsed_series(recent: Recent) -> pd.Index:
     usual = seasonal_median(before, recent.calendar.short_season)
     expected = usual[np.arange(len(rows)), newest[rows].argmax(axis=1)]
     fall = expected - value[rows]
-    noise = np.maximum(median(np.abs(before - usual)), np.sqrt(np.abs(expected)) * (grain_of(before) == 1))
+    count_noise = np.sqrt(np.abs(expected)) * (grain_of(before) == 1)
+    noise = np.maximum(median(np.abs(before - usual)), count_noise)
     fell = (count_known(before) > ENOUGH) & (expected > 0) & (fall > 0.8 * expected) & (fall > 6 * noise)
     return recent.ids.take(rows[fell])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Mask
+from siftcast.core.arrays import Floats, Mask, as_array
 from siftcast.core.data.gappy import count_known, last_known, log_size, median, rank_from_end
 from siftcast.core.data.intake.feeds import frozen_series
 from siftcast.core.data.intake.findings import Context, UnitChange
@@ -99,7 +99,7 @@ def _unit_changes(recent: Recent) -> Iterator[tuple[str, UnitChange]]:
 def _outside(old: Floats, new: Floats, margin: float) -> Mask:
     """The rows with enough old values, and a new one beyond their range by more than a margin."""
     low, high = np.fmin.reduce(old, axis=1, keepdims=True), np.fmax.reduce(old, axis=1, keepdims=True)
-    return np.asarray(((new < low - margin) | (new > high + margin)).any(axis=1) & (count_known(old) >= ENOUGH))
+    return as_array(((new < low - margin) | (new > high + margin)).any(axis=1) & (count_known(old) >= ENOUGH))
 
 
 @dataclass(frozen=True)
@@ -126,17 +126,18 @@ class _Values:
         close = np.abs(median((values - offset) / factor - expected)) < tolerance
 
         earlier = np.arange(moved.shape[1]) < first[:, None]
-        earlier = np.where(earlier, np.where(np.isnan(self.new), self.old, self.new), np.nan)
+        merged = np.where(np.isnan(self.new), self.old, self.new)
+        earlier = np.where(earlier, merged, np.nan)
         previous = median(np.where(rank_from_end(earlier) <= 3, earlier, np.nan))
         previous = np.where(np.isnan(previous), self.level, previous)
         step = median(np.where(moved.cumsum(axis=1) <= 3, values, np.nan)) - previous
         abrupt = np.abs(step - (previous * (factor - 1) + offset)) < np.abs(step)
-        return np.asarray(moved & (close & abrupt & _outside(self.old, median(values)[:, None], 0))[:, None])
+        return as_array(moved & (close & abrupt & _outside(self.old, median(values)[:, None], 0))[:, None])
 
     def lasts(self, moved: Mask) -> Mask:
         """Whether nearly all new values have moved, from the first that did."""
         since = ~np.isnan(self.new) & np.logical_or.accumulate(moved, axis=1)
-        return np.asarray(moved.sum(axis=1) >= 0.8 * since.sum(axis=1))
+        return as_array(moved.sum(axis=1) >= 0.8 * since.sum(axis=1))
 
 
 def _with_precedent(rows: pd.DataFrame, column: str, changes: dict[str, UnitChange], start: pd.Timestamp) -> pd.Index:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Ints, Mask
+from siftcast.core.arrays import Ints, Mask, as_array
 from siftcast.core.data.intake.pull import REGRESSOR
 from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import DAY, Calendar, distinct, from_micros, micros
@@ -66,7 +66,7 @@ def withhold(rows: pd.DataFrame, mask: Mask, known: list[str]) -> pd.DataFrame:
 
 
 def has_data(rows: pd.DataFrame) -> Mask:
-    return np.asarray(np.logical_or.reduce([rows[name].notna().to_numpy() for name in data_columns(rows)]))
+    return as_array(np.logical_or.reduce([rows[name].notna().to_numpy() for name in data_columns(rows)]))
 
 
 def merge_repeats(rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.gappy import count_known, last_known, log_size, median, rank_from_end, seasonal_median
 from siftcast.core.data.intake.findings import UnitChange
 from siftcast.core.data.intake.recent import ENOUGH, Recent
@@ -53,7 +53,8 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     jumped = (np.abs(rise) > np.log(10)) & (leap > np.log(5))
     first = jumped.argmax(axis=1)
     step = _step_into(first, old - usual, new - usual)
-    rise = np.where(jumped, np.where(np.isnan(old), rise, new - old), np.nan)  # a restated value shows the exact factor
+    restated = np.where(np.isnan(old), rise, new - old)
+    rise = np.where(jumped, restated, np.nan)  # a restated value shows the exact factor
     rises = median(rise)
     factors = _nearest_factor(rises)
     misses = rise - np.log(factors)[:, None]
@@ -61,7 +62,9 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     # The world does not rise a hundredfold, so a rise needs less proof than a fall.
     up, count = factors > 1, jumped.sum(axis=1)
     slack = np.where(up, 0.35, 0.12)
-    tolerance = np.minimum(slack + 3 * noise / np.sqrt(np.maximum(count, 1)), np.where(up, 0.9, 0.25))
+    root_count = np.sqrt(np.maximum(count, 1))
+    allowed = slack + 3 * noise / root_count
+    tolerance = np.minimum(allowed, np.where(up, 0.9, 0.25))
     in_shape = (np.abs(misses) < (0.05 + slack + 4 * noise)[:, None]).sum(axis=1) >= 0.8 * count
     steady = (count_known(old) >= np.maximum(ENOUGH, 0.8 * count_known(before))) & (noise < np.where(up, 0.8, 0.3))
     # A unit changes in one step, where growth takes several. In a series that has spikes, one more proves nothing.
@@ -79,25 +82,28 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
 
     midway = median(old) + np.log(factors) / 2
     high, low = np.fmax.reduce(old, axis=1) + np.log(3), np.fmin.reduce(old, axis=1) - np.log(3)
-    thresholds = np.exp(np.where(up, np.minimum(midway, high), np.maximum(midway, low)))
+    log_thresholds = np.where(up, np.minimum(midway, high), np.maximum(midway, low))
+    thresholds = np.exp(log_thresholds)
     return rows[exact], first[exact], factors[exact], thresholds[exact]
 
 
 def _step_into(columns: Ints, old: Floats, new: Floats) -> Floats:
     """How far each row's new value in a column is from the value that it replaces, or else from the one before it."""
     rows, earlier = np.arange(len(old)), np.arange(old.shape[1]) < columns[:, None]
-    previous = last_known(np.where(earlier, np.where(np.isnan(new), old, new), np.nan))
-    return np.asarray(new[rows, columns] - np.where(np.isnan(old[rows, columns]), previous, old[rows, columns]))
+    merged = np.where(np.isnan(new), old, new)
+    previous = last_known(np.where(earlier, merged, np.nan))
+    replaced = np.where(np.isnan(old[rows, columns]), previous, old[rows, columns])
+    return np.asarray(new[rows, columns] - replaced)
 
 
 def _nearest_factor(rises: Floats) -> Floats:
-    return np.asarray(UNIT_FACTORS[np.abs(np.nan_to_num(rises)[:, None] - np.log(UNIT_FACTORS)).argmin(axis=1)])
+    return as_array(UNIT_FACTORS[np.abs(np.nan_to_num(rises)[:, None] - np.log(UNIT_FACTORS)).argmin(axis=1)])
 
 
 def _may_be_real(before: Floats, after: Floats) -> Mask:
     """A real collapse can land near a hundredth too, but it reaches zero, or leaves whole numbers whole."""
     whole = ~(before % 1 > 0).any(axis=1) & ~(after % 1 > 0).any(axis=1)
-    return np.asarray(whole | ((after == 0).any(axis=1) & ~(before == 0).any(axis=1)))
+    return as_array(whole | ((after == 0).any(axis=1) & ~(before == 0).any(axis=1)))
 
 
 def held_rows(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Ints, Mask
+from siftcast.core.arrays import Ints, Mask, as_array
 from siftcast.core.data.intake.findings import Memory
 from siftcast.core.data.intake.observations import distinct_times, has_data, known_columns, select, wall_of, withhold
 from siftcast.core.data.intake.pull import Pull
@@ -73,7 +73,7 @@ def _later(rows: pd.DataFrame, clock: Clock) -> Mask:
     last = times[ahead].max()
     if not values[ahead].any():
         # Zeros hold the place of what is still to come. West of UTC, they begin before ``as_of``.
-        return np.asarray(times > max(clock.now - WESTERNMOST, times[~later & (values.abs() > 0)].max()))
+        return as_array(times > max(clock.now - WESTERNMOST, times[~later & (values.abs() > 0)].max()))
     if clock.live and last <= clock.now + EASTERNMOST and values[times == last].any():
         return np.asarray(times > last)  # east of UTC, what has just happened is dated after now
     return later

@@ -89,9 +89,8 @@ class StudyResult:
     def windows(self) -> dict[str, tuple[pd.Timestamp, pd.Timestamp]]:
         """The first and last wall-clock time of the validation window and of the test window."""
         split, panel = self._findings.split, self._panel
-        times = panel.calendar.local(
-            panel.start + np.array([split.validation, split.test - 1, split.test, split.stop - 1])
-        )
+        edges = np.array([split.validation, split.test - 1, split.test, split.stop - 1])
+        times = panel.calendar.local(panel.start + edges)
         return {"validation": (times[0], times[1]), "test": (times[2], times[3])}
 
     def data(self, subset: str | None = None) -> pd.DataFrame:

@@ -23,7 +23,8 @@ class Split:
     @classmethod
     def of(cls, panel: Panel, horizon: int, study: Study) -> Self:
         stop = int(np.median(panel.origins)) + 1
-        length = stop - int(np.quantile((~np.isnan(panel.y)).argmax(axis=1), 0.25))
+        firsts = (~np.isnan(panel.y)).argmax(axis=1)
+        length = stop - int(np.quantile(firsts, 0.25))
         test = study.test or max(min(max(horizon, min(length // 10, 1000)), length // 4), 1)
         validation = study.validation or max(min(max(3 * horizon, min(length // 5, 2000)), (length - test) // 3), 1)
         if length - test - validation < _FEWEST_TRAINING_PERIODS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean
 from siftcast.core.errors import UsageError
@@ -49,7 +49,8 @@ def training_cells(panel: Panel, variables: Sequence[Variable]) -> tuple[Ints, I
     known = ~np.isnan(panel.y)
     first = known.argmax(axis=1)
     deepest = max((variable.size for variable in variables if isinstance(variable, Lag)), default=0)
-    start = first + np.maximum(np.minimum(deepest, (panel.width - first) // 3), 1)
+    skipped = np.minimum(deepest, (panel.width - first) // 3)
+    start = first + np.maximum(skipped, 1)
     columns, series = np.nonzero((known & (np.arange(panel.width) >= start[:, None])).T)
     return series, columns
 
@@ -66,7 +67,8 @@ class Window:
         # A pooled series is centred on values that are never targets. Around their own mean, targets sum to zero,
         # and a model would learn to read each one off the others.
         opening = _opening(history) & (panel.size > 1)
-        self.level, self.unit = np.nan_to_num(known_mean(np.where(opening, history, np.nan))), _units(history)
+        opening_mean = known_mean(np.where(opening, history, np.nan))
+        self.level, self.unit = np.nan_to_num(opening_mean), _units(history)
         self.bounds = bounds_of(panel.between(0, first), ~(history < 0).any(axis=1))
         self.actual, self.variables, self.first = panel.y, variables, first
         present = np.flatnonzero(~np.isnan(panel.y[:, first:]).all(axis=1))
@@ -98,7 +100,8 @@ class Window:
     def dynamic(self, models: Sequence[Predict], origins: Ints, steps: int, most: int = sys.maxsize) -> Forecasts:
         """``steps`` periods forecast recursively from each origin, for about ``most`` values at most."""
         known = np.cumsum(~np.isnan(self.actual[self.scored]), axis=1)
-        series, which = np.nonzero(known[:, np.minimum(origins + steps, self.panel.width - 1)] > known[:, origins])
+        ends = np.minimum(origins + steps, self.panel.width - 1)
+        series, which = np.nonzero(known[:, ends] > known[:, origins])
         cases = sample(len(series), max(most // steps, len(origins)))
         series, origins = self.scored[series[cases]], origins[which[cases]]
         recursion = Recursion(self.panel, self.variables, series, origins, steps, len(models))
@@ -114,7 +117,7 @@ class Window:
         """Within each series' bounds, and finite even where a model feeds on its own growth."""
         low, high = ((bound - self.level[series]) / self.unit[series] for bound in self.bounds[series].T)
         room = 10 * np.ptp(self.y)
-        return np.asarray(values.clip(self.y.min() - room, self.y.max() + room).clip(low, high))
+        return as_array(values.clip(self.y.min() - room, self.y.max() + room).clip(low, high))
 
     def _forecasts(self, series: Ints, origins: Ints, values: Floats) -> Forecasts:
         columns = origins[:, None] + np.arange(1, values.shape[2] + 1)
@@ -128,7 +131,7 @@ class Window:
 def _opening(history: Floats) -> Mask:
     """The first third of each series' values, and at least one."""
     seen = np.cumsum(~np.isnan(history), axis=1)
-    return np.asarray((seen <= np.maximum(seen[:, -1:] // 3, 1)) & ~np.isnan(history))
+    return as_array((seen <= np.maximum(seen[:, -1:] // 3, 1)) & ~np.isnan(history))
 
 
 def _units(history: Floats) -> Floats:
@@ -136,4 +139,5 @@ def _units(history: Floats) -> Floats:
     if len(history) == 1:
         return np.ones(1)
     scaling = Scaling.of(history.T)
-    return np.where(scaling.deviation > 0, scaling.deviation, np.maximum(np.abs(scaling.mean), 1))
+    magnitude = np.maximum(np.abs(scaling.mean), 1)
+    return np.where(scaling.deviation > 0, scaling.deviation, magnitude)
