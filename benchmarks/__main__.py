@@ -15,7 +15,15 @@ BY_PAGE = {
     "checks": ["validation", "holds", "feeds"],
     "monitoring": ["anomalies", "pages"],
     "operations": ["faults"],
-    "scale": ["fleet baseline", "fleet steady", "fleet growth", "fleet dask", "commands"],
+    "scale": [
+        "fleet baseline",
+        "fleet steady",
+        "fleet growth",
+        "fleet dask",
+        "ragged memory",
+        "ragged ageing",
+        "commands",
+    ],
 }
 
 

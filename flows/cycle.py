@@ -66,7 +66,7 @@ def _steps(host: Host, run: Run, read: Reader, requested: bool) -> str:
     with host.workers() as mapper:
         if review.decision.reason:
             if features:
-                dataset = load_whole_history(host, run)
+                dataset = load_whole_history(host, run, dataset)
             try:
                 searched = search_recipes(host, run, job_state, review, dataset.panel, mapper)
                 if searched.promotion.promoted:

@@ -122,11 +122,13 @@ def _start(listener: socket.socket, migrate: bool, whole: bool) -> tuple[uvicorn
     from prefect.server.api.server import create_app
 
     def serve() -> None:
-        # Blocks serve only Prefect's UI and workers. The UI's files would be copied into its home.
+        # Blocks serve only Prefect's UI and workers. Even checking that they are registered imports Dask.
+        # The UI's files would be copied into its home.
         with temporary_settings(
             {
                 "server.database.migrate_on_start": migrate,
                 "server.register_blocks_on_start": whole,
+                "server.memoize_block_auto_registration": whole,
                 "server.ui.enabled": whole,
             }
         ):

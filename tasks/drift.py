@@ -16,7 +16,7 @@ from siftcast.tasks.step import Host, step
 def check_drift(host: Host, run: Run, job_state: JobState, dataset: Dataset, requested: bool) -> Review:
     job, panel, verdict, memory = run.job, dataset.panel, None, None
     if job_state.recipe:
-        published = score_arrivals(run, panel, dataset.states["series"].tolist(), lead(job.drift, panel.calendar))
+        published = score_arrivals(run, panel, lead(job.drift, panel.calendar))
         verdict, memory = assess(panel, published, job_state.drift_memory, job_state.search_history, job.drift)
         host.log(verdict.sentence)
         columns = {"name", "statistic", "threshold", "series_count", "sentence"}

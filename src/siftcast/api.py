@@ -13,12 +13,13 @@ from siftcast.core.data.history import History
 from siftcast.core.data.intake.findings import Context, Validation
 from siftcast.core.data.intake.pull import Pull
 from siftcast.core.data.keys import keys_of, with_id_columns
+from siftcast.core.data.scope import Needs, live_history
 from siftcast.core.ensemble.forecast import forecast as retrain_and_predict
 from siftcast.core.ensemble.recipe import Recipe, Score
 from siftcast.core.errors import DataRejected, UsageError
 from siftcast.core.planning.overrides import Override
 from siftcast.core.planning.plan import make_plan
-from siftcast.core.planning.spans import check_totals
+from siftcast.core.planning.spans import check_totals, periods_under_way
 from siftcast.core.search import search
 from siftcast.core.spec.job import Task
 from siftcast.quality.validate import validate
@@ -142,7 +143,8 @@ def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     if gaps_are_zero(task) and validation.set_aside_count:
         marks = validation.set_aside_marks()
         rows = pd.concat([marks[marks["series"].isin(rows["series"].cat.categories)], rows]).astype(dict(rows.dtypes))
-    history = History.from_frame(rows)
+    under_way = periods_under_way(task.totals, validation.memory.calendar) if task.totals else 0
+    history = live_history(rows, task, validation.memory, Needs(recent=under_way))
     history = replace(history, keys=keys_of(history.ids, pull.columns.id, pull.static))
     dataset = build_dataset(history, task, validation.memory)
     check_totals(task.totals, dataset.panel)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from siftcast.api import Prepared, as_text, prepare
 from siftcast.core.arrays import Floats, Ints
+from siftcast.core.data.history import History
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
 from siftcast.core.data.keys import with_id_columns
 from siftcast.core.data.panel import Panel
@@ -126,10 +127,14 @@ def _until(pull: Pull, calendar: Calendar, origin: int) -> Pull:
 
 def _actuals(whole: Prepared, ids: tuple[str, ...], series: Ints, periods: Ints) -> Floats:
     """Values that the job would learn from, and those of series that have ended since."""
-    panel, history, start = whole.dataset.panel, whole.history, int(periods.min())
-    known, active = (pd.Index(names).get_indexer(pd.Index(ids)) for names in (history.ids, panel.ids))
-    grid = history.on_grid("value", panel.calendar, known, start, int(periods.max()) + 1)
-    grid[(known < 0) | (active >= 0)] = np.nan
+    panel, rows, start = whole.dataset.panel, whole.validation.accepted, int(periods.min())
+    codes, times = pd.factorize(rows["time"])
+    held = panel.calendar.periods(pd.DatetimeIndex(times))
+    rows = rows.loc[((held >= start) & (held <= periods.max()))[codes], ["series", "time", "value"]]
+    history = History.from_frame(rows.assign(series=rows["series"].cat.set_categories(ids)).dropna())
+    active = pd.Index(panel.ids).get_indexer(pd.Index(ids))
+    grid = history.on_grid("value", panel.calendar, np.arange(len(ids)), start, int(periods.max()) + 1)
+    grid[active >= 0] = np.nan
     actuals, columns = grid[series, periods - start], periods - panel.start
     within = (active[series] >= 0) & (columns >= 0) & (columns < panel.width)
     actuals[within] = panel.y[active[series][within], columns[within]]
@@ -138,7 +143,7 @@ def _actuals(whole: Prepared, ids: tuple[str, ...], series: Ints, periods: Ints)
 
 def _on_grid(rows: pd.DataFrame, whole: Prepared) -> pd.DataFrame:
     """The user's forecasts by ``series`` and ``period``, and by the ``origin`` that each could see up to."""
-    calendar, ids = whole.dataset.panel.calendar, whole.history.ids
+    calendar, ids = whole.dataset.panel.calendar, whole.validation.accepted["series"].cat.categories
     if not whole.id_columns:
         rows = rows.assign(series=ids[0])
     if len(rows) and not rows["series"].isin(ids).any():

@@ -7,7 +7,7 @@ import pandas as pd
 from siftcast.core.data.dataset import build_dataset
 from siftcast.flows.cycle import run_cycle
 from siftcast.store.database import open_database, reading
-from siftcast.store.intake import load_history
+from siftcast.store.loading import load_history
 from siftcast.store.runs import end_run, start_run
 from siftcast.tasks.pull import pull
 from siftcast.tasks.step import Host

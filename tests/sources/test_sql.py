@@ -101,6 +101,32 @@ def test_a_large_table_is_read_around_a_change_even_on_the_night_of_a_purge(larg
     assert days_of(large.pull(third)) == days_of(second)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "create table other as select * from sales",
+        "create view other as select * from sales",
+        "create table other as select 'a' || char(31) || \"Store\" as store, day, units from sales",
+        "create table other (store, day, units, primary key (store, day)) without rowid",
+        "create table other (store, day, units, number integer primary key)",
+    ],
+    ids=["table", "view", "separator in a cell", "without rowid", "sparse key"],
+)
+def test_sqlite_finds_cells_that_swap_places_in_any_kind_of_table(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(sql, "SMALL_TABLE", 10)
+    monkeypatch.setattr(database, "_RUN", 7)
+    sales = Sales(f"sqlite:///{tmp_path}/sales.db")
+    sales.run("update sales set units = null where day = '2024-01-20' and \"Store\" = '7'")
+    sales.run(form)
+    if "key" in form:
+        sales.run(f"insert into other select store, day, units{', rowid << 40' * ('integer' in form)} from sales")
+    second = sales.pull(sales.pull(table="other"), table="other")
+    assert second.earlier == ()
+    changed = "sales" if "view" in form else "other"
+    sales.run(f"update {changed} set units = iif(units is null, 20, null) where day = '2024-01-20'")
+    assert days_of(sales.pull(second, table="other")) - days_of(second) == {f"01-{n}" for n in range(16, 25)}
+
+
 def test_a_row_that_commits_after_a_later_stamp_was_pulled_is_read(large):
     large.add(("x", "2024-02-29", 1), changed="2024-03-05 10:00:00")
     first = large.pull(updated_at="changed", overlap=0)

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftcast.core.data.history import History
 from siftcast.core.errors import UsageError
-from siftcast.store.blocks import load_history
+from siftcast.store.blocks import load_history, load_rows
 from siftcast.store.database import prepare, reading, writing
 from siftcast.store.exports import export
 from siftcast.store.jobs import find_job, register, update_job
-from siftcast.store.observations import keep
+from siftcast.store.observations import Kept, in_stored_terms, write
+from siftcast.store.series import find_series
 from tests.store.helpers import START, Store, day, sales
 
 _names = (f"job{n}" for n in count())
@@ -21,12 +21,16 @@ numbers = st.floats(allow_infinity=False) | st.sampled_from([1.0, 2.0])
 pulls = st.lists(st.dictionaries(cells, numbers, min_size=1), min_size=1, max_size=4)
 
 
-def history_of(values, column="value"):
+def rows_of(values, column="value"):
     series, days = zip(*values, strict=True)
     times = pd.to_datetime(list(days), unit="D").as_unit("us")
     cells = pd.Series(list(values.values()))
     cells = cells if cells.dtype == float else cells.astype("category")
-    return History.from_frame(pd.DataFrame({"series": pd.Categorical(series), "time": times, column: cells}))
+    return pd.DataFrame({"series": pd.Categorical(series), "time": times, column: cells})
+
+
+def keep(connection, job, run_id, rows):
+    return write(connection, job, run_id, in_stored_terms(connection, job, rows), Kept())
 
 
 def new_job(store, connection):
@@ -43,11 +47,12 @@ def test_rows_blocks_and_revisions_agree_with_a_dictionary(store, pulls, since):
         job = new_job(store, connection)
         for run_id, values in enumerate(pulls, 1):
             news = {key: value for key, value in values.items() if value == value and expected.get(key) != value}
-            kept = keep(connection, job, run_id, history_of(values))
+            kept = keep(connection, job, run_id, rows_of(values))
             assert (kept.new_rows, kept.corrected_rows) == (len(news), len(news.keys() & expected.keys()))
             replaced += [(run_id, expected[key], value) for key, value in news.items() if key in expected]
             expected |= news
-        window = load_history(connection, job, ["value"], since * 86_400)
+        window = load_history(connection, job, ["value"], since * 86_400, find_series(connection, job.job_id))
+        listed = load_rows(connection, job, ["value"], since * 86_400)
 
     rows = store.sql(f"select * from siftcast_observations where job = '{job.name}'")
     assert {(row.series, row.time.timestamp() // 86_400): row.value for row in rows.itertuples()} == expected
@@ -59,6 +64,7 @@ def test_rows_blocks_and_revisions_agree_with_a_dictionary(store, pulls, since):
         if value == value
     }
     assert loaded == {key: value for key, value in expected.items() if key[1] >= since}
+    assert loaded == {(row.series, row.time.timestamp() // 86_400): row.value for row in listed.itertuples()}
     assert set(np.array(window.ids)[window.older]) == {name for name, when in expected if when < since}
 
 
@@ -69,8 +75,8 @@ def test_a_regressor_keeps_its_kind_and_its_levels_across_pulls(store):
         for when, (event, price) in enumerate(
             [(np.nan, 2.5), ("sale", "3"), ("fair", "tbd"), (7.0, 4.0), ("sale", 1.0)]
         ):
-            keep(connection, job, 1, history_of({("a", when): event}, "x:event"))
-            keep(connection, job, 1, history_of({("a", when): price}, "x:price"))
+            keep(connection, job, 1, rows_of({("a", when): event}, "x:event"))
+            keep(connection, job, 1, rows_of({("a", when): price}, "x:price"))
         history = load_history(connection, job, ["x:event", "x:price"])
     assert [history.levels["x:event"][int(code)] for code in history.values["x:event"][0, 1:]] == [
         "sale",

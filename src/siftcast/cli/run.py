@@ -1,5 +1,6 @@
 """siftcast run"""
 
+import gc
 import os
 from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
@@ -66,6 +67,7 @@ def _run_as_flow(job_file: Path, job: Job, database: Database, time: datetime | 
             from siftcast.store.runs import has_ended_since
 
             running.enter_context(prefect_api())
+        gc.freeze()  # what was imported lives for ever, and the cycle's sweep for large arrays need not visit it
         started = datetime.now(UTC)
         try:
             return forecast_cycle(str(job_file.absolute()), time.isoformat() if time else None, search)

@@ -31,6 +31,7 @@ from siftcast.sources.table import Table, concatenate
 TIMEOUT = 900.0
 _CONNECT_SECONDS = 10
 _BATCH = 20_000
+_RUN = 50_000  # rows whose cells are joined at once
 _SQLITE_ARGUMENTS = 100  # to one function
 _POSTGRESQL_TIMES = (1082, 1114, 1184)  # the type codes of date, timestamp and timestamptz
 
@@ -72,6 +73,28 @@ class Relation:
             return sa.cast(sa.cast(sa.func.concat("x", digits), BIT(60)), sa.BigInteger)
         texts = [sa.func.printf("%s|" * len(some), *some) for some in batched(cells, _SQLITE_ARGUMENTS, strict=False)]
         return sa.func.crc32(sa.cast(reduce(sa.ColumnElement.concat, texts), sa.LargeBinary))
+
+    def joined_cells(self, names: Sequence[str], separator: str) -> Iterator[tuple[int, list[bytes]]] | None:
+        """Runs of rows of an ordinary SQLite table: how many, and each column's cells joined as UTF-8. Otherwise None.
+
+        SQLite joins text several times faster than it calls a function of ours for each row.
+        """
+        if self.connection.dialect.name != "sqlite" or not isinstance(self.rows, sa.TableClause):
+            return None
+        ordinary = (
+            "select type = 'table' and not wr and encoding = 'UTF-8' from pragma_table_list(:name), pragma_encoding"
+        )
+        if not self.connection.scalar(sa.text(ordinary), {"name": self.rows.name.strip('"')}):
+            return None
+        rowid: sa.ColumnClause[int] = sa.literal_column("_rowid_")
+        first, last = (self.rows_of(sa.select(end(rowid)))[0][0] or 0 for end in (sa.func.min, sa.func.max))
+        if last - first > MAX_ROWS:  # the table's own key, and too sparse to step through
+            return None
+        texts = [sa.func.group_concat(sa.func.ifnull(self.column(name), ""), separator) for name in names]
+        query = sa.select(sa.func.count(), *(sa.cast(text, sa.LargeBinary) for text in texts))
+        runs = (rowid.between(start, min(start + _RUN - 1, last)) for start in range(first, last + 1, _RUN))
+        found = (self.rows_of(query.where(run))[0] for run in runs)
+        return ((count, [text or b"" for text in joined]) for count, *joined in found if count)
 
     def rows_of(self, query: sa.Select[*tuple[Any, ...]]) -> Sequence[sa.Row[*tuple[Any, ...]]]:
         return self.connection.execute(query.select_from(self.rows)).all()

@@ -1,10 +1,14 @@
 """A count and a checksum for each day of a SQL source, which show where it has changed without reading its rows."""
 
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from itertools import accumulate
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from siftcast.sources.database import Condition, Relation
@@ -13,10 +17,18 @@ type Digests = dict[str, tuple[int, int]]  # by the first ten characters of the 
 type Span = tuple[date, date]  # the first day, and the day after the last
 
 _DAY = re.compile(r"[12]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])")
+_SEPARATOR = "\x1f"  # ASCII's own, between cells
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying loses nothing; it keeps two changes from cancelling
 
 
 def summarise(relation: Relation, names: Sequence[str], time: str, before: Digests, since: date | None) -> Digests:
-    """Each day's digest. One pass with no sorting shows whether the days before ``since`` are as they were."""
+    """Each day's digest.
+
+    In the database, one pass with no sorting shows whether the days before ``since`` are as they were.
+    """
+    runs = relation.joined_cells(list(dict.fromkeys([time, *names])), _SEPARATOR)
+    if runs and (digests := _of_joined_cells(runs)):
+        return digests
     measures = sa.func.count(), sa.func.coalesce(sa.func.sum(relation.checksum(names)), 0)
     day = sa.literal_column("day_of_row")
 
@@ -35,6 +47,28 @@ def summarise(relation: Relation, names: Sequence[str], time: str, before: Diges
         if rest in sums:
             return {key: before[key] for key in old[: sums.index(rest)]} | recent
     return by_day()
+
+
+def _of_joined_cells(runs: Iterable[tuple[int, list[bytes]]]) -> Digests | None:
+    """Each day's digest, where the first column is the time. None if a cell holds the separator."""
+    digests: Digests = {}
+    for count, joined in runs:
+        columns = [pc.split_pattern(pa.array([text]), _SEPARATOR).values.dictionary_encode() for text in joined]
+        if any(len(column) != count for column in columns):
+            return None
+        rows = np.zeros(count, np.uint64)
+        for column in columns:
+            rows ^= np.fromiter(map(zlib.crc32, column.dictionary.to_pylist()), np.uint64)[column.indices.to_numpy()]
+            rows *= _MIXER
+            rows ^= rows >> 32
+        days = pc.binary_slice(columns[0].dictionary, 0, 10).dictionary_encode()
+        codes = days.indices.to_numpy()[columns[0].indices.to_numpy()]
+        counts, sums = np.bincount(codes).tolist(), np.bincount(codes, rows >> 32).tolist()
+        for day, more, checksum in zip(days.dictionary.to_pylist(), counts, sums, strict=True):
+            key = day.decode(errors="replace")
+            before = digests.get(key, (0, 0))
+            digests[key] = before[0] + more, before[1] + int(checksum)
+    return digests
 
 
 def changed_days(before: Digests, after: Digests, since: date) -> list[date] | None:

@@ -4,7 +4,6 @@ Each time's sums are worked out afresh whenever an observation at that time chan
 scoring twice is harmless.
 """
 
-from collections.abc import Sequence
 from itertools import batched
 
 import numpy as np
@@ -22,6 +21,7 @@ from siftcast.store.database import reading
 from siftcast.store.jobs import JobRow, find_job, recall, remember
 from siftcast.store.plans import with_models_own
 from siftcast.store.runs import Run
+from siftcast.store.series import count_series, keys_in, with_names
 from siftcast.store.times import to_moments, to_times
 
 RECENT_TIMES = 28
@@ -29,15 +29,13 @@ _BATCH_ROWS = 2_000_000
 _BATCH_TIMES = 500
 
 
-def score_arrivals(run: Run, panel: Panel, ids: Sequence[str], lead: int) -> Published:
-    """Bring live accuracy and anomalies up to date, and return the newly scored forecasts that a drift check looks at.
-
-    ``ids`` names every stored series, by its key.
-    """
-    places = pd.Index(panel.ids).get_indexer(pd.Index(ids))
-    size = int(np.clip(_BATCH_ROWS // (len(ids) * run.job.horizon), 1, _BATCH_TIMES))
+def score_arrivals(run: Run, panel: Panel, lead: int) -> Published:
+    """Bring live accuracy and anomalies up to date, and return the newly scored forecasts for the drift check."""
+    size = int(np.clip(_BATCH_ROWS // (panel.size * run.job.horizon), 1, _BATCH_TIMES))
     parts, newest = [], []
     with run.writing() as (connection, job):
+        places = np.full(count_series(connection, job.job_id), -1)  # in the panel, by key
+        places[keys_in(with_names(connection, job.job_id, panel.ids), panel.ids)] = np.arange(panel.size)
         moments = _arrivals(connection, job, panel)
         for some in batched(_to_score_again(connection, job, run.job, panel), size, strict=False):
             _score(connection, job, list(some), panel, places)

@@ -1,25 +1,26 @@
 """Before a pull is judged: see that it is this job's data, and join it to the stored rows that it needs."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, select
 
-from siftcast.core.data.history import History
+from siftcast.core.data.history import with_levels
 from siftcast.core.data.intake.findings import Memory
-from siftcast.core.data.intake.pull import REGRESSOR, Pull, Transactions
+from siftcast.core.data.intake.pull import Pull, Transactions
 from siftcast.core.data.intake.transactions import after_rows, matched, observed, with_stored_rows
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import from_micros, micros
 from siftcast.core.time.zones import on_wall_clock
 from siftcast.store import blocks, bulk, tables, transactions
-from siftcast.store.jobs import JobRow, recall, series_of, update_job
+from siftcast.store.jobs import JobRow, recall, update_job
 from siftcast.store.meaning import changed_meaning, renamed_roles
 from siftcast.store.runs import Run
-from siftcast.store.times import to_moments
+from siftcast.store.series import find_series
+from siftcast.store.times import to_times
 
 _SAME_DATA = 0.8  # the share of shared rows that must agree; the rest may be corrections
 _MARGIN = 4  # periods; whether the last is unfinished is judged from how those before it ended
@@ -42,14 +43,15 @@ def complete(run: Run, pull: Pull) -> Pull:
     with run.reading() as (connection, row):
         if not (checks := recall(connection, row.job_id, "checks")):
             return _combined(pull, None, None, run) if job.aggregate else pull
-        memory, ids = Memory.model_validate(checks), [one.name for one in series_of(connection, row.job_id)]
+        memory = Memory.model_validate(checks)
+        ids = cache(lambda: find_series(connection, row.job_id)["name"].tolist())  # of years, so only where needed
         before = recall(connection, row.job_id, "origin") or origin(job, pull)
         changed = changed_meaning(connection, row, job, pull)
         same_series = not {"id", "target"} & set(changed)
         if same_series and not pull.columns.id and len(pull.frame):  # the one series keeps its first name
-            pull = replace(pull, frame=pull.frame.assign(series=pull.frame["series"].cat.rename_categories(ids)))
+            pull = replace(pull, frame=pull.frame.assign(series=pull.frame["series"].cat.rename_categories(ids())))
         moved = before["place"] != pull.place or renamed_roles(connection, row, pull)
-        if not moved or job.source.moved or _is_same_data(connection, row, job, pull, memory, ids):
+        if not moved or job.source.moved or _is_same_data(connection, row, job, pull, memory, ids()):
             new_rules = before["rules"] != origin(job, pull)["rules"]
             if job.aggregate:
                 since = None if changed or new_rules else _first_needed(pull, memory)
@@ -57,7 +59,7 @@ def complete(run: Run, pull: Pull) -> Pull:
                 pull = _combined(pull, *stored, run)
             elif new_rules and not changed:
                 pull = after_rows(pull, _older_rows(connection, row, pull, memory))
-            return _with_series(pull, ids) if job.future and same_series else pull
+            return _with_series(pull, ids()) if job.future and same_series else pull
     with run.writing() as (connection, row):
         update_job(connection, row.job_id, **before["timetable"])  # this run had registered its own
     raise UsageError(
@@ -86,7 +88,7 @@ def _is_same_data(connection: Connection, row: JobRow, job: Job, pull: Pull, mem
     if recall(connection, row.job_id, "meaning")["aggregate"]:
         stored, _ = transactions.load_rows(connection, row, pull.frame, None)
     if stored is None:
-        stored = _as_rows(blocks.load_history(connection, row, ["value"]))
+        stored = blocks.load_rows(connection, row, ["value"])
         stored["time"] = stored["time"].dt.tz_localize(None)
         wall = pd.DatetimeIndex(on_wall_clock(rows, memory.zone, bool(row.zone))["time"])
         rows = rows.assign(time=from_micros(memory.calendar.snap(micros(wall))) if memory.calendar.loose else wall)
@@ -103,16 +105,21 @@ def _is_same_data(connection: Connection, row: JobRow, job: Job, pull: Pull, mem
 
 def _older_rows(connection: Connection, row: JobRow, pull: Pull, memory: Memory) -> pd.DataFrame:
     """The rows that the source no longer has, to be judged by new rules. Those that old rules failed come too."""
-    history = blocks.load_history(connection, row, [name for name in pull.frame if name not in ("series", "time")])
+    rows = blocks.load_rows(connection, row, [name for name in pull.frame if name not in ("series", "time")])
     removal = tables.removal.c
     query = select(removal.series_key, removal.moment, removal.old_value, removal.set_aside)
     removed = pd.DataFrame(bulk.fetch(connection, query.filter_by(job_id=row.job_id).order_by(removal.run_id)))
     removed = removed.drop_duplicates(["series_key", "moment"], keep="last").query("set_aside == 1")
-    cells = removed["series_key"].to_numpy(int), to_moments(history.times).searchsorted(removed["moment"])
-    values = history.values["value"]
-    values[cells] = np.where(np.isnan(values[cells]), removed["old_value"], values[cells])
+    ids = pd.Index(find_series(connection, row.job_id)["name"].to_numpy(), dtype="str")
+    series, moments = pd.Categorical.from_codes(removed["series_key"].astype(int), ids), removed["moment"].to_numpy()
+    failed = pd.DataFrame(
+        {"series": series, "time": to_times(moments, row.zone), "old": removed["old_value"].to_numpy()}
+    )
+    rows = rows.assign(series=rows["series"].cat.set_categories(ids)).merge(failed, "outer", ["series", "time"])
+    rows["value"] = rows["value"].fillna(rows.pop("old"))
+    rows = with_levels(rows.dropna(subset="value"), recall(connection, row.job_id, "levels") or {})
 
-    rows, pulled = _as_rows(history), observed(pull.frame)
+    pulled = observed(pull.frame)
     times, zone = rows["time"].dt.tz_localize(None), pulled["time"].dt.tz
     if zone and row.zone:
         times = rows["time"].dt.tz_convert(zone)
@@ -121,18 +128,6 @@ def _older_rows(connection: Connection, row: JobRow, pull: Pull, memory: Memory)
         times = times.dt.tz_localize(zone if dates else memory.zone, "NaT", "NaT").dt.tz_convert(zone)
     first = pulled.groupby(pulled["series"].astype("str"))["time"].min().reindex(rows["series"].astype("str"))
     return rows.assign(time=times)[times.notna() & ~(times >= first.set_axis(rows.index))]
-
-
-def _as_rows(history: History) -> pd.DataFrame:
-    """The cells that have a target, as a pull would hold them."""
-    series, columns = np.nonzero(~np.isnan(history.values["value"]))
-    ids = pd.Categorical.from_codes(series, pd.Index(history.ids, dtype="str"))
-    rows = pd.DataFrame({"series": ids, "time": history.times[columns]})
-    for name, values in history.values.items():
-        rows[name] = values[series, columns]
-        if name.startswith(REGRESSOR) and name in history.levels:
-            rows[name] = pd.Categorical.from_codes(rows[name].fillna(-1).astype(int), pd.Index(history.levels[name]))
-    return rows
 
 
 def _with_series(pull: Pull, ids: list[str]) -> Pull:

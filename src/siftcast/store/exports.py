@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Engine, Table, select
 
@@ -11,8 +10,9 @@ from siftcast.core.errors import UsageError
 from siftcast.core.planning.quantiles import extra_columns
 from siftcast.store import blocks, bulk, tables
 from siftcast.store.database import reading
-from siftcast.store.jobs import JobRow, find_job, recall, series_of
+from siftcast.store.jobs import JobRow, find_job, recall
 from siftcast.store.keys import id_columns
+from siftcast.store.series import with_keys
 from siftcast.store.times import to_times
 
 
@@ -39,8 +39,9 @@ def latest_forecasts(connection: Connection, job: JobRow) -> pd.DataFrame:
         rows = rows.merge(pd.DataFrame(bulk.fetch(connection, own.filter_by(run_id=job.published_run_id))), how="left")
         rows["model_forecast"] = rows["model_forecast"].fillna(rows["forecast"])
     rows = rows.astype({"series_key": int, "step": int}).sort_values(["series_key", "step"], ignore_index=True)
-    names = [one.name for one in series_of(connection, job.job_id)]
-    series, times = pd.Categorical.from_codes(rows.pop("series_key"), pd.Index(names)), rows.pop("moment").to_numpy()
+    codes, keys = pd.factorize(rows.pop("series_key").to_numpy())
+    names = with_keys(connection, job.job_id, keys)["name"].tolist()
+    series, times = pd.Categorical.from_codes(codes, pd.Index(names)), rows.pop("moment").to_numpy()
     return pd.concat([pd.DataFrame({"series": series, "time": to_times(times, job.zone)}), rows], axis=1)
 
 
@@ -80,8 +81,4 @@ def _features(connection: Connection, job: JobRow) -> pd.DataFrame:
 
 
 def _observations(connection: Connection, job: JobRow) -> pd.DataFrame:
-    history = blocks.load_history(connection, job, ["value"])
-    values = history.values["value"]
-    series, columns = np.nonzero(~np.isnan(values))
-    names = pd.Categorical.from_codes(series, pd.Index(history.ids))
-    return pd.DataFrame({"series": names, "time": history.times[columns], "value": values[series, columns]})
+    return blocks.load_rows(connection, job, ["value"])

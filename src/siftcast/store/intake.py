@@ -1,29 +1,22 @@
 """What validation needs from the store, and the one transaction that keeps what it found."""
 
-from dataclasses import replace
 from datetime import timedelta
 
-import numpy as np
-import pandas as pd
 from sqlalchemy import Connection, delete, insert
 
-from siftcast.core.arrays import Ints
-from siftcast.core.data.dataset import gaps_are_zero
-from siftcast.core.data.history import SET_ASIDE, History, periods_to_check
 from siftcast.core.data.intake.findings import Context, Memory, Validation
-from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull
+from siftcast.core.data.intake.pull import Cursor, Pull
 from siftcast.core.errors import UsageError
-from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import Calendar
 from siftcast.store import blocks, observations, tables, transactions
 from siftcast.store.continuity import origin
-from siftcast.store.issues import issue_names, keep_issues
+from siftcast.store.issues import keep_issues
 from siftcast.store.jobs import JobRow, find_job, recall, remember, start_afresh, update_job
-from siftcast.store.keys import keep_keys, load_keys
+from siftcast.store.keys import keep_keys
+from siftcast.store.loading import load_history, load_memory
 from siftcast.store.meaning import changed_meaning, follow_regressors, meaning
 from siftcast.store.rejections import list_rejections
 from siftcast.store.runs import Run
-from siftcast.store.times import to_moments
 from siftcast.store.withdrawals import forget_the_future, update_history
 
 
@@ -31,7 +24,7 @@ def bookmark(run: Run) -> tuple[Cursor | None, Calendar | None]:
     """Where the last stored pull left off, and the calendar that sizes the next one's overlap."""
     if run.rewound:
         with run.writing() as (connection, job):
-            if memory := _memory(connection, job):
+            if memory := load_memory(connection, job):
                 forget_the_future(connection, job, run, memory)
         run.notes.append("The last cycle was as of a time in the future, so what it saw too early was taken out.")
     with run.reading() as (connection, job):
@@ -40,37 +33,10 @@ def bookmark(run: Run) -> tuple[Cursor | None, Calendar | None]:
 
 def context_for(run: Run, pull: Pull) -> Context:
     with run.reading() as (connection, job):
-        memory = _memory(connection, job)
+        memory = load_memory(connection, job)
         if memory is None or changed_meaning(connection, job, run.job, pull):
             return Context()
     return Context(memory, load_history(run, periods=0)[0])
-
-
-def load_history(run: Run, periods: int | None = None) -> tuple[History, Memory]:
-    with run.reading() as (connection, job):
-        return read_history(connection, job, run.job, periods)
-
-
-def read_history(
-    connection: Connection, job: JobRow, task: Task, periods: int | None, series: Ints | None = None
-) -> tuple[History, Memory]:
-    """The newest ``periods``, or as many as the checks need if that is more, and all later times. None loads all.
-
-    ``series`` picks some by their keys, and leaves out their id and static columns.
-    """
-    names = ["value", *(REGRESSOR + name for name in (*task.columns.known, *task.columns.past))]
-    memory, since = _memory(connection, job), None
-    assert memory, "rows are stored before a history is loaded"
-    if periods != 0:  # the checks need neither
-        names += [SET_ASIDE] * gaps_are_zero(task) + issue_names(connection, job, task)
-    if periods is not None:
-        calendar = memory.calendar
-        oldest, newest = calendar.periods(pd.DatetimeIndex([memory.oldest, memory.newest]))
-        first = newest - max(periods, periods_to_check(calendar))
-        if first > oldest:  # a day's margin covers any zone
-            since = int(to_moments(calendar.local(np.array([first])))[0]) - (86_400 if job.zone else 0)
-    keys = load_keys(connection, job.job_id) if periods != 0 and series is None else {}
-    return replace(blocks.load_history(connection, job, names, since, series), keys=keys), memory
 
 
 def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
@@ -83,13 +49,16 @@ def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
         if memory and usable:
             if changed:
                 job = _start_afresh(connection, job, run, memory, changed)
-            job = _adopt_calendar(connection, job, memory, len(validation.accepted["series"].cat.categories))
+            names = validation.accepted["series"].cat.categories.tolist()
+            job = _adopt_calendar(connection, job, memory, len(names))
             follow_regressors(connection, job, run.job, pull)
             if pull.transactions:
                 transactions.keep_rows(connection, job, pull.transactions, has_history=bool(job.data_run_id))
             kept = update_history(connection, job, run, pull, validation, memory)
             kept.changed |= keep_issues(connection, job, run.job, pull, memory, kept.revised)
-            kept.changed |= keep_keys(connection, job.job_id, pull.columns.id, pull.static, run.job.columns.static)
+            kept.changed |= keep_keys(
+                connection, job.job_id, names, pull.columns.id, pull.static, run.job.columns.static
+            )
             remember(connection, job.job_id, "cursor", pull.cursor)
             remember(connection, job.job_id, "meaning", meaning(run.job, pull))
             remember(connection, job.job_id, "origin", origin(run.job, pull))
@@ -109,14 +78,9 @@ def take_in(run: Run, pull: Pull, validation: Validation) -> observations.Kept:
     return kept
 
 
-def _memory(connection: Connection, job: JobRow) -> Memory | None:
-    stored = recall(connection, job.job_id, "checks")
-    return Memory.model_validate(stored) if stored else None
-
-
 def _start_afresh(connection: Connection, job: JobRow, run: Run, memory: Memory, changed: list[str]) -> JobRow:
     """Build the history again from the source, provided that the source still holds it."""
-    old, what = _memory(connection, job), " and ".join(changed)
+    old, what = load_memory(connection, job), " and ".join(changed)
     slack = timedelta(days=1, microseconds=2 * memory.calendar.length)  # a new zone or grid moves the first time
     if old and memory.oldest > old.oldest + slack:
         raise UsageError(

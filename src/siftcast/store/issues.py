@@ -27,20 +27,20 @@ def keep_issues(connection: Connection, row: JobRow, job: Job, pull: Pull, memor
     # Twice the horizon, so that the longest lead is also known for the origins up to the next cycle.
     periods = np.arange(origin + 1, origin + 2 * job.horizon + 1)
     times = calendar.times(periods)
-    stored = blocks.load_history(connection, row, names, int(to_moments(times.dropna())[0]))
+    recorded = [at_lead(name, leads[0]) for name in names]  # brings in the series whose plan has gone
+    stored = blocks.load_history(connection, row, names + recorded, int(to_moments(times.dropna())[0]))
     series, real = np.arange(len(stored.ids)), times.notna()
     seen = {name: stored.on_grid(name, calendar, series, int(periods[0]), int(periods[-1]) + 1) for name in names}
     for lead in leads:
         ahead = real & (periods >= origin + lead)
         values = {at_lead(name, lead): np.nan_to_num(seen[name][:, ahead], nan=blocks.ERASE) for name in names}
-        history = History(stored.ids, times[ahead], values)
-        observations.annotate(connection, row, history)
+        observations.annotate(connection, row, History(stored.ids, times[ahead], values).to_frame())
 
     if pull.issues:
         revised = revised | set(pull.issues.rows.columns)
         for lead in leads:
-            history = issues_at(pull.issues, lead, calendar, bool(job.aggregate))
-            observations.annotate(connection, row, observations.in_stored_terms(connection, row, history))
+            rows = issues_at(pull.issues, lead, calendar, bool(job.aggregate)).to_frame()
+            observations.annotate(connection, row, observations.in_stored_terms(connection, row, rows))
     before = recall(connection, row.job_id, "revised") or []
     remember(connection, row.job_id, "revised", after := sorted({*before, *revised} & set(names)))
     return after != before

@@ -1,6 +1,5 @@
-"""A job's row, its series, and what its steps remember between cycles."""
+"""A job's row, and what its steps remember between cycles."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -54,11 +53,6 @@ def start_afresh(connection: Connection, job: Job, run_id: int) -> JobRow:
     connection.execute(update(tables.run).filter_by(run_id=run_id).values(job_id=new.job_id))
     connection.execute(update(tables.memo).filter_by(job_id=old.job_id, name="alerts").values(job_id=new.job_id))
     return new
-
-
-def series_of(connection: Connection, job_id: int) -> Sequence[Row[*tuple[Any, ...]]]:
-    """A job's series, each at the place of its key."""
-    return connection.execute(select(tables.series).filter_by(job_id=job_id).order_by("series_key")).all()
 
 
 def recall(connection: Connection, job_id: int, name: str) -> Any:

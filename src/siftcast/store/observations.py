@@ -1,17 +1,19 @@
 """Keeping what is new or changed among accepted rows: in the blocks, and as the rows that the views show."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, bindparam, delete, insert, update
 
 from siftcast.core.arrays import Floats, Ints, Mask
-from siftcast.core.data.history import History
+from siftcast.core.data.intake.observations import select
 from siftcast.core.data.issues import column_of
+from siftcast.core.limits import check_grid
 from siftcast.store import blocks, bulk, tables
-from siftcast.store.jobs import JobRow, recall, remember, series_of
+from siftcast.store.jobs import JobRow, recall, remember
+from siftcast.store.series import count_series, keys_in, with_names
 from siftcast.store.times import name_moments, to_moments
 
 
@@ -23,21 +25,21 @@ class Kept:
     revised: set[str] = field(default_factory=set)  # the columns in which a stored value gave way
 
 
-def keep(connection: Connection, job: JobRow, run_id: int, incoming: History) -> Kept:
-    """Merge accepted rows into the job's history."""
-    return write(connection, job, run_id, in_stored_terms(connection, job, incoming), Kept())
-
-
 def write(
-    connection: Connection, job: JobRow, run_id: int, history: History, kept: Kept, set_aside: bool = False
+    connection: Connection, job: JobRow, run_id: int, rows: pd.DataFrame, kept: Kept, set_aside: bool = False
 ) -> Kept:
-    """Merge values that are in stored terms, and add to ``kept``. ``set_aside`` says why any are erased."""
-    members = series_of(connection, job.job_id)
-    names, keys = _extend([one.name for one in members], history.ids)
-    was_first = np.array([one.first_moment for one in members] + [None] * (len(names) - len(members)), float)
-    first, touched = was_first.copy(), [np.empty(0, np.int64)]
-    kept.changed |= len(names) > len(members)
-    for name, change in _merge(connection, job, history, keys, len(names)):
+    """Merge rows that are in stored terms, and add to ``kept``. ``set_aside`` says why any values are erased.
+
+    Every series among the rows' categories is stored, also one that has no row.
+    """
+    names = rows["series"].cat.categories.tolist()
+    members, count = with_names(connection, job.job_id, names), count_series(connection, job.job_id)
+    keys = keys_in(members, names)
+    newcomers = [names[place] for place in np.flatnonzero(keys < 0)]
+    keys[keys < 0] = count + np.arange(len(newcomers))
+    first, touched = np.full(count + len(newcomers), np.nan), [np.empty(0, np.int64)]
+    kept.changed |= bool(newcomers)
+    for name, change in _merge(connection, job, rows, keys):
         kept.changed = True
         if replaced := int((~np.isnan(change.old)).sum()):
             kept.revised.add(name)
@@ -48,40 +50,48 @@ def write(
             np.fmin.at(first, change.series, change.moments.astype(float))
             touched.append(pd.unique(change.moments))
     name_moments(connection, job, np.concatenate(touched), run_id)
-    _write_series(connection, job, names, first, was_first[: len(members)])
+    _write_series(connection, job, members, dict(enumerate(newcomers, count)), first)
     return kept
 
 
-def annotate(connection: Connection, job: JobRow, history: History) -> bool:
+def annotate(connection: Connection, job: JobRow, rows: pd.DataFrame) -> bool:
     """Merge columns of our own, for the series that are stored. Returns whether any value changed."""
-    names = pd.Index([one.name for one in series_of(connection, job.job_id)])
-    keys = names.get_indexer(pd.Index(history.ids))
-    known = replace(history, values={name: values[keys >= 0] for name, values in history.values.items()})
-    return bool([name for name, _ in _merge(connection, job, known, keys[keys >= 0], len(names))])
+    names = rows["series"].cat.categories.tolist()
+    keys = keys_in(with_names(connection, job.job_id, names), names)
+    known = select(rows, keys[rows["series"].cat.codes] >= 0)
+    return bool([name for name, _ in _merge(connection, job, known, keys)])
 
 
-def _merge(
-    connection: Connection, job: JobRow, history: History, keys: Ints, series_count: int
-) -> Iterator[tuple[str, blocks.Change]]:
-    moments = to_moments(history.times)
-    stretches = np.split(np.arange(len(moments)), np.flatnonzero(np.diff(moments // job.block_seconds)) + 1)
-    for name, values in history.values.items():
-        for stretch in filter(len, stretches):
-            grid = np.full((len(stretch), series_count), np.nan)
-            grid[:, keys] = values[:, stretch[0] : stretch[-1] + 1].T
-            if change := blocks.merge(connection, job, name, moments[stretch], grid):
+def _merge(connection: Connection, job: JobRow, rows: pd.DataFrame, keys: Ints) -> Iterator[tuple[str, blocks.Change]]:
+    """``keys`` are those of the rows' categories. NaN overwrites nothing."""
+    if rows.empty:
+        return
+    columns, times = pd.factorize(rows["time"], sort=True)
+    check_grid(1, len(times))
+    moments, codes = to_moments(pd.DatetimeIndex(times)), rows["series"].cat.codes.to_numpy()
+    starts, numbers = np.unique(moments // job.block_seconds, return_inverse=True)
+    numbers = numbers.astype(np.min_scalar_type(len(starts)))[columns]  # small integers sort in linear time
+    stretches = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    for name in rows.columns.drop(["series", "time"]):
+        values = rows[name].to_numpy()
+        for cells in filter(len, (stretch[~np.isnan(values[stretch])] for stretch in stretches)):
+            if change := blocks.merge(
+                connection, job, name, moments[columns[cells]], keys[codes[cells]], values[cells]
+            ):
                 yield name, change
 
 
-def _write_series(connection: Connection, job: JobRow, names: list[str], first: Floats, was_first: Floats) -> None:
-    """Add the new series, and note where the others now begin, if that has moved."""
-    firsts = [None if np.isnan(moment) else int(moment) for moment in first.tolist()]
-    if newcomers := range(len(was_first), len(names)):
-        rows = [{"series_key": key, "name": names[key], "first_moment": firsts[key]} for key in newcomers]
+def _write_series(
+    connection: Connection, job: JobRow, members: pd.DataFrame, newcomers: dict[int, str], first: Floats
+) -> None:
+    """Add the new series, and note where the others now begin, if that has moved. ``first`` is by key."""
+    if newcomers:
+        firsts = {key: None if np.isnan(first[key]) else int(first[key]) for key in newcomers}
+        rows = [{"series_key": key, "name": name, "first_moment": firsts[key]} for key, name in newcomers.items()]
         connection.execute(insert(tables.series).values(job_id=job.job_id), rows)
-    if moved := np.flatnonzero(first[: len(was_first)] < np.nan_to_num(was_first, nan=np.inf)).tolist():
+    if moved := members.index[first[members.index] < members["first_moment"].fillna(np.inf)].tolist():
         statement = update(tables.series).filter_by(job_id=job.job_id, series_key=bindparam("key"))
-        connection.execute(statement, [{"key": key, "first_moment": firsts[key]} for key in moved])
+        connection.execute(statement, [{"key": key, "first_moment": int(first[key])} for key in moved])
 
 
 def _write_rows(connection: Connection, job: JobRow, run_id: int, change: blocks.Change, set_aside: bool) -> None:
@@ -114,15 +124,18 @@ def _extend(known: list[str], offered: tuple[str, ...]) -> tuple[list[str], Ints
     return list(places), np.array([places[name] for name in offered], np.int64)
 
 
-def in_stored_terms(connection: Connection, job: JobRow, incoming: History) -> History:
+def in_stored_terms(connection: Connection, job: JobRow, incoming: pd.DataFrame) -> pd.DataFrame:
     """Each column with its texts numbered as the job's history numbers them.
 
     A column's first values settle whether it is text, since a small increment can look like either.
     """
     levels: dict[str, list[str] | None] = recall(connection, job.job_id, "levels") or {}
     columns = {}
-    for name, values in incoming.values.items():
-        known, texts = ~np.isnan(values), incoming.levels.get(name)
+    for name in incoming.columns.drop(["series", "time"]):
+        cells = incoming[name]
+        texts = cells.cat.categories.tolist() if cells.dtype == "category" else None
+        values = (cells if texts is None else cells.cat.codes.where(cells.notna())).to_numpy(float)
+        known = ~np.isnan(values)
         if not known.any():
             continue
         stored = levels.setdefault(column_of(name), [] if texts else None)
@@ -137,4 +150,4 @@ def in_stored_terms(connection: Connection, job: JobRow, incoming: History) -> H
             columns[name] = values.copy()
             columns[name][known] = numbers[codes]
     remember(connection, job.job_id, "levels", levels)
-    return replace(incoming, values=columns, levels={})
+    return pd.DataFrame({"series": incoming["series"], "time": incoming["time"], **columns}, copy=False)

@@ -16,8 +16,8 @@ from siftcast.core.planning.explanation import Issued
 from siftcast.core.spec.job import Task
 from siftcast.core.time.calendar import Calendar
 from siftcast.store import reports, reports_plans, reports_series, tables
-from siftcast.store.intake import read_history
 from siftcast.store.jobs import JobRow, recall
+from siftcast.store.loading import read_history, read_series
 from siftcast.store.plans import known_then
 from siftcast.store.times import to_times
 
@@ -46,7 +46,7 @@ def load_inputs(connection: Connection, job: JobRow) -> Inputs:
 def long_history(connection: Connection, job: JobRow, inputs: Inputs, series_key: int) -> Panel:
     """One series, far enough back to show its seasons. A large fleet's retraining reads much less."""
     periods = periods_to_decompose(inputs.panel.calendar)
-    history, memory = read_history(connection, job, inputs.task, periods, np.array([series_key]))
+    history, memory = read_series(connection, job, inputs.task, periods, np.array([series_key]))
     return build_dataset(history, inputs.task, memory).panel
 
 

@@ -14,10 +14,11 @@ from siftcast.core.spec.fingerprint import fingerprint
 from siftcast.core.spec.job import Job
 from siftcast.core.time.calendar import DAY, Calendar
 from siftcast.store import bulk, tables
-from siftcast.store.jobs import JobRow, recall, remember, series_of, update_job, upsert
+from siftcast.store.jobs import JobRow, recall, remember, update_job, upsert
 from siftcast.store.plans import write_plan
 from siftcast.store.recipes import SearchOutcome, save_search
 from siftcast.store.runs import Run
+from siftcast.store.series import keys_in, with_names
 from siftcast.store.times import name_moments, to_moments, to_times
 
 
@@ -35,7 +36,7 @@ class Publication:
     """What a retraining gives to publish."""
 
     forecasts: pd.DataFrame  # the forecast columns, and seasonal naive's forecast and the error scale beside them
-    states: pd.DataFrame  # series, state and detail, in the history's order
+    states: pd.DataFrame  # series, state and detail; any other series keeps its own
     plan: Plan  # what comes with the forecasts, for the same rows
 
 
@@ -69,8 +70,9 @@ def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publ
         remember(connection, job.job_id, "settings", fingerprint(run.job, "forecasts"))
         if review.verdict:
             _write_signals(connection, run.run_id, review.verdict)
-        _write_states(connection, job, publication.states)
-        span = _write_forecasts(connection, job, run, publication)
+        members = with_names(connection, job.job_id, publication.states["series"].tolist())
+        _write_states(connection, job, members, publication.states)
+        span = _write_forecasts(connection, job, run, members, publication)
 
         # A retired row's forecasts have stood until now.
         connection.execute(update(tables.job).filter_by(name=job.name).values(published_run_id=None))
@@ -91,21 +93,20 @@ def _write_signals(connection: Connection, run_id: int, verdict: Verdict) -> Non
     connection.execute(insert(tables.signal).values(run_id=run_id), rows)
 
 
-def _write_states(connection: Connection, job: JobRow, states: pd.DataFrame) -> None:
-    details = [detail or None for detail in states["detail"].fillna("").tolist()]
-    rows = [
-        {"key": old.series_key, "state": state, "detail": detail}
-        for old, state, detail in zip(series_of(connection, job.job_id), states["state"].tolist(), details, strict=True)
-        if (state, detail) != (old.state, old.detail)
-    ]
+def _write_states(connection: Connection, job: JobRow, members: pd.DataFrame, states: pd.DataFrame) -> None:
+    new = states.fillna("").set_axis(pd.Index(keys_in(members, states["series"].tolist())))[["state", "detail"]]
+    changed = new[(new != members.loc[new.index, ["state", "detail"]].fillna("")).any(axis=1)]
+    rows = [{"key": key, "state": state, "detail": detail or None} for key, state, detail in changed.itertuples()]
     if rows:
         connection.execute(update(tables.series).filter_by(job_id=job.job_id, series_key=bindparam("key")), rows)
 
 
-def _write_forecasts(connection: Connection, job: JobRow, run: Run, publication: Publication) -> dict[str, int]:
+def _write_forecasts(
+    connection: Connection, job: JobRow, run: Run, members: pd.DataFrame, publication: Publication
+) -> dict[str, int]:
     """Returns what the run's record says of them."""
     table, names = publication.forecasts, publication.forecasts["series"].cat
-    keys = pd.Index(publication.states["series"].astype("str")).get_indexer(names.categories)[names.codes]
+    keys = keys_in(members, names.categories.tolist())[names.codes]
     moments = to_moments(table["time"])
     order = np.lexsort((keys, moments))
     values = {name: table[name].to_numpy()[order] for name in ("step", *tables.FORECAST_VALUES, "naive", "scale")}

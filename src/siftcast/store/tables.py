@@ -315,6 +315,7 @@ block = Table(
     Column("name", Text, primary_key=True),
     Column("moments", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
+    Column("series", LargeBinary),  # never null
 )
 
 forecast = Table(

@@ -23,7 +23,7 @@ from siftcast.core.time.calendar import Calendar
 
 @dataclass(frozen=True)
 class Dataset:
-    """The active series on one grid, and a ``state`` and ``detail`` for every ``series`` of the job."""
+    """The active series on one grid, and a ``state`` and ``detail`` for each ``series`` where those may be new."""
 
     panel: Panel
     states: pd.DataFrame
@@ -87,7 +87,7 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
         events=task.events,
         negative=pd.Index(ids).isin(memory.negative_series) | (y < 0).any(axis=1),
     )
-    return Dataset(panel, describe(history.ids, calendar, progress))
+    return Dataset(panel, pd.concat([describe(history.ids, calendar, progress), history.left_out], ignore_index=True))
 
 
 def _fill_zeros(y: Floats, calendar: Calendar, start: int, first: Ints, last: Ints) -> None:

@@ -1,5 +1,6 @@
 """Accepted observations as dense arrays over series and times."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -22,8 +23,9 @@ class History:
     times: pd.DatetimeIndex  # sorted and distinct; without a zone they are UTC if the calendar has one
     values: dict[str, Floats]  # "value" and each "x:NAME", as [series, times]; NaN is not known
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a text regressor's array indexes these
-    older: Mask | None = None  # the series that have values before these times, if this is a window
+    older: Mask | None = None  # the series that have values before these times, if any series has
     keys: Keys = field(default_factory=dict)
+    left_out: pd.DataFrame = field(default_factory=pd.DataFrame)  # the states of series that have no place here
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
@@ -41,6 +43,13 @@ class History:
             values[name] = np.full((len(ids), len(times)), np.nan)
             values[name][rows, columns] = cells.to_numpy(float)
         return cls(ids, pd.DatetimeIndex(times), values, levels)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each series and time with any value."""
+        series, columns = np.nonzero(~np.logical_and.reduce([np.isnan(values) for values in self.values.values()]))
+        ids = pd.Categorical.from_codes(series, pd.Index(self.ids, dtype="str"))
+        cells = {name: values[series, columns] for name, values in self.values.items()}
+        return with_levels(pd.DataFrame({"series": ids, "time": self.times[columns], **cells}), self.levels)
 
     def instants(self, calendar: Calendar) -> pd.DatetimeIndex:
         """The times, with the zone that the calendar expects."""
@@ -67,6 +76,14 @@ class History:
             columns, offered = target[rank == choice], self.values[name][np.ix_(series, source[rank == choice])]
             grid[:, columns] = np.where(np.isnan(grid[:, columns]), offered, grid[:, columns]) if choice else offered
         return grid
+
+
+def with_levels(rows: pd.DataFrame, levels: Mapping[str, Sequence[str] | None]) -> pd.DataFrame:
+    """The rows with each text column's numbers replaced by the texts that they index."""
+    texts = {name: pd.Index(each) for name, each in levels.items() if each and name in rows}
+    return rows.assign(
+        **{name: pd.Categorical.from_codes(rows[name].fillna(-1).astype(int), each) for name, each in texts.items()}
+    )
 
 
 def periods_of_silence(calendar: Calendar) -> int:

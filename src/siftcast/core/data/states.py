@@ -1,5 +1,6 @@
 """Which series are up to date, late or inactive, and the period that forecasts start after."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,17 +46,16 @@ def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Pr
         happened = (periods <= periods[present.any(axis=0)].max()) | (not task.columns.known)
         present |= (flags.values["value"] < 1) & calendar.is_open(times) & happened
 
-    counts, newest = present.sum(axis=1), _newest_period(present, periods, patience)
+    counts, reached = present.sum(axis=1), np.flatnonzero(present.any(axis=0))
+    lone = len(present) + len(history.left_out) > 1 and present[:, reached[-1]].sum() == 1
+    newest = newest_period(periods[reached], bool(lone), patience)
     seen = counts > 0
     first = np.where(seen, periods[present.argmax(axis=1)], newest)
     last = np.where(seen, periods[-1 - present[:, ::-1].argmax(axis=1)], newest)
     usual_gap = (last - first) / np.maximum(counts - 1, 1)
-    loaded = np.arange(periods[0], newest + 1)
-    for series, ignored in ignored_periods(task, calendar, history.ids, loaded):
-        if ignored.any():  # a series that was there when an ignored stretch began need not report during it
-            last = np.where(series & (last >= loaded[ignored][0] - 1), np.maximum(last, loaded[ignored][-1]), last)
+    last = through_ignored(last, task, calendar, history.ids, int(periods[0]), newest)
     older = np.zeros(len(seen), bool) if history.older is None else history.older
-    held = pd.Index(history.ids).isin([name for name, change in memory.held.items() if change.until is None])
+    held = held_series(history.ids, memory)
 
     active = seen & (newest - last <= np.maximum(patience, 3 * usual_gap))
     sold_nothing = np.zeros(len(seen), bool)
@@ -76,11 +76,27 @@ def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Pr
     return Progress(first, last, seen, older, announced, held, active, late, origin)
 
 
-def _newest_period(present: Mask, periods: Ints, patience: int) -> int:
-    """The period that silence is measured from. One value far beyond all others does not put them out of date."""
-    reached = np.flatnonzero(present.any(axis=0))
-    lone = len(reached) > 2 and len(present) > 1 and present[:, reached[-1]].sum() == 1
-    return int(periods[reached[-2 if lone and periods[reached[-1]] - periods[reached[-2]] > patience else -1]])
+def newest_period(reached: Ints, lone: bool, patience: int) -> int:
+    """The period that silence is measured from. One value far beyond all others does not put them out of date.
+
+    ``lone`` says that only one of several series has a value in the last of the periods ``reached``.
+    """
+    return int(reached[-2 if lone and len(reached) > 2 and reached[-1] - reached[-2] > patience else -1])
+
+
+def through_ignored(last: Ints, task: Task, calendar: Calendar, ids: Sequence[str], first: int, newest: int) -> Ints:
+    """Each series' ``last`` period. One that was there when an ignored stretch began need not report during it."""
+    if not task.ignore:
+        return last
+    loaded = np.arange(first, newest + 1)
+    for series, ignored in ignored_periods(task, calendar, ids, loaded):
+        if ignored.any():
+            last = np.where(series & (last >= loaded[ignored][0] - 1), np.maximum(last, loaded[ignored][-1]), last)
+    return last
+
+
+def held_series(ids: Sequence[str], memory: Memory) -> Mask:
+    return pd.Index(ids).isin([name for name, change in memory.held.items() if change.until is None])
 
 
 def _is_unusual_silence(present: Mask, periods: Ints, since: Ints, last: Ints, newest: int) -> Mask:

@@ -87,7 +87,7 @@ def total_table(
 ) -> tuple[pd.DataFrame, int]:
     """A row for each level, member and span; and how many elapsed values were missing, and so estimated.
 
-    ``history`` has every series, also those no longer forecast, back to the start of any calendar span under way.
+    ``history`` has every series with a value in a calendar span under way, also those no longer forecast.
     A backtest gives the [series, steps] ``actuals``, and gets their totals too.
     """
     times, ahead = times_after(panel.calendar, panel.now, task.horizon)
@@ -129,7 +129,7 @@ def _offsets(in_step: Floats, scores: Floats, spreads: Floats, variances: Floats
 
 def _levels(panel: Panel, history: History, task: Task, times: pd.DatetimeIndex) -> list[Level]:
     totals, calendar, ids = task.totals or Totals(), panel.calendar, np.array(history.ids, object)
-    is_window = history.older is not None and history.older.any()
+    is_window = history.older is not None
     oldest = np.iinfo(np.int64).min if is_window else int(calendar.periods(history.instants(calendar)[:1])[0])
     longer, each = spans_of(totals, calendar, panel.now, task.horizon, oldest), single_steps(times)
     groups = [(JOB, np.full(len(ids), WHOLE, object), each + longer)]

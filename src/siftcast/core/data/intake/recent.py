@@ -32,14 +32,18 @@ class Recent:
     @classmethod
     def of(cls, rows: pd.DataFrame, calendar: Calendar, context: Context, name: str = "value", ahead: int = 0) -> Self:
         """One column of observations with wall-clock times. On a first run, at least one row has a target."""
-        ids = rows["series"].cat.categories
         ends = [rows["time"].where(rows["value"].notna()).max(), *([context.memory.newest] if context.memory else [])]
         periods, width = calendar.periods(pd.DatetimeIndex(ends).dropna()), periods_to_check(calendar)
         stop = int(periods.max()) + 1
-        start = max(int(periods[-1]) + 1 - width, stop - max(2 * width, _MAX_CELLS // max(len(ids), 1)))
-        stop += ahead
+        start = int(periods[-1]) + 1 - width
+        # The series are the same for every column. A whole source may name many more, which ended long ago.
+        later = (rows["time"] >= calendar.local(np.array([start - 1]))[0]).to_numpy()
+        tail, names = select(rows[["series", "time", name]], later), rows["series"].cat.categories
+        ids = names[np.bincount(tail["series"].cat.codes, minlength=len(names)) > 0]
+        start, stop = max(start, stop - max(2 * width, _MAX_CELLS // max(len(ids), 1))), stop + ahead
         low, high = calendar.local(np.array([start - 1, stop]))
-        tail = select(rows[["series", "time", name]], (rows["time"].between(low, high) & rows[name].notna()).to_numpy())
+        tail = select(tail, (tail["time"].between(low, high) & tail[name].notna()).to_numpy())
+        tail = tail.assign(series=tail["series"].cat.set_categories(ids))
         wall_clock = calendar.model_copy(update={"zone": None})
         pulled = History.from_frame(tail).on_grid(name, wall_clock, np.arange(len(ids)), start, stop)
         if context.recent is None:
