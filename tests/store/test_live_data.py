@@ -134,7 +134,7 @@ def test_leaving_series_out_changes_no_state_and_no_value(settings, seed):
 
 
 def test_a_total_under_way_counts_the_series_that_have_ended(tmp_path):
-    rows = churn(600)
+    rows = pd.concat([churn(600), lives({f"lasting{n}": (0, 600) for n in range(10)})])
     so_far = rows.loc[rows["at"].dt.year == 2021, "units"].sum()
     totals = siftcast.totals(rows, 2, over="year", as_of=day(600), **COLUMNS, **QUICK)
     assert totals.query("level == 'job' and span == 'year'")["so_far"].item() == pytest.approx(so_far)
