@@ -15,6 +15,7 @@ from siftcast.core.data.history import History
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
 from siftcast.core.data.keys import with_id_columns
 from siftcast.core.data.panel import Panel
+from siftcast.core.data.scope import periods_of_rows
 from siftcast.core.ensemble.forecast import forecast
 from siftcast.core.errors import UsageError
 from siftcast.core.evaluate.live import with_baseline
@@ -128,9 +129,8 @@ def _until(pull: Pull, calendar: Calendar, origin: int) -> Pull:
 def _actuals(whole: Prepared, ids: tuple[str, ...], series: Ints, periods: Ints) -> Floats:
     """Values that the job would learn from, and those of series that have ended since."""
     panel, rows, start = whole.dataset.panel, whole.validation.accepted, int(periods.min())
-    codes, times = pd.factorize(rows["time"])
-    held = panel.calendar.periods(pd.DatetimeIndex(times))
-    rows = rows.loc[((held >= start) & (held <= periods.max()))[codes], ["series", "time", "value"]]
+    held = periods_of_rows(rows, panel.calendar)
+    rows = rows.loc[(held >= start) & (held <= periods.max()), ["series", "time", "value"]]
     history = History.from_frame(rows.assign(series=rows["series"].cat.set_categories(ids)).dropna())
     active = pd.Index(panel.ids).get_indexer(pd.Index(ids))
     grid = history.on_grid("value", panel.calendar, np.arange(len(ids)), start, int(periods.max()) + 1)

@@ -153,3 +153,9 @@ def test_a_series_that_seldom_reports_is_in_the_totals_that_it_is_forecast_for(t
     totals = feed.sql("select member, forecast from siftcast_totals where level = 'series' order by member")
     assert totals["member"].tolist() == own["series"].tolist() == ["a", "b", "seldom", "z"]
     np.testing.assert_allclose(totals["forecast"], own["total"], rtol=0.2)
+
+
+def test_flags_beyond_the_newest_target_put_no_series_out_of_date():
+    planned = lives({"a": (100, 200), "b": (100, 200)}).assign(units=np.nan)
+    rows = pd.concat([lives(dict.fromkeys("abc", (0, 100))), planned]).assign(stocked=1)
+    assert prepared(rows, available="stocked")[0].dataset.panel.ids == ("a", "b", "c")

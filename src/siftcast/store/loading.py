@@ -99,8 +99,11 @@ def _lives(
         known, keys = ~np.isnan(block.values), block.series
         first[keys] = np.minimum(first[keys], block.moments[known.argmax(axis=0)])
         last[keys] = np.maximum(last[keys], block.moments[-1 - known[::-1].argmax(axis=0)])
-        counts[keys] += known.sum(axis=0) if name == "value" else counts[keys] == 0
-        reached.append(block.moments)
+        if name == "value":
+            counts[keys] += known.sum(axis=0)
+            reached.append(block.moments)
+        else:
+            counts[keys] = np.maximum(counts[keys], 1)
 
     series = tables.series.c
     wanted = or_(

@@ -35,20 +35,18 @@ class Lives:
     last: Ints
     counts: Ints  # where this is 0, ``first`` and ``last`` mean nothing
     older: Mask  # has values before those that were counted
-    reached: Ints  # the periods in which any series has a value, in order
+    reached: Ints  # the periods in which any series has a target, in order
 
     @classmethod
     def from_frame(cls, rows: pd.DataFrame, task: Task, calendar: Calendar) -> Self:
-        present = rows[signs_of_life(task)].notna().any(axis=1).to_numpy()
-        ids, rows = rows["series"].cat.categories, select(rows[["series", "time"]], present)
-        columns, times = pd.factorize(rows["time"])
-        reached, codes = calendar.periods(pd.DatetimeIndex(times)), rows["series"].cat.codes.to_numpy()
-        first, last = np.full(len(ids), reached.max()), np.full(len(ids), reached.min())
-        np.minimum.at(first, codes, reached[columns])
-        np.maximum.at(last, codes, reached[columns])
-        return cls(
-            ids, first, last, np.bincount(codes, minlength=len(ids)), np.zeros(len(ids), bool), distinct(reached)
-        )
+        present, ids = rows[signs_of_life(task)].notna().any(axis=1).to_numpy(), rows["series"].cat.categories
+        rows = select(rows[["series", "time", "value"]], present)
+        periods, codes = periods_of_rows(rows, calendar), rows["series"].cat.codes.to_numpy()
+        first, last = np.full(len(ids), periods.max()), np.full(len(ids), periods.min())
+        np.minimum.at(first, codes, periods)
+        np.maximum.at(last, codes, periods)
+        reached = distinct(pd.unique(periods[rows["value"].notna()]))
+        return cls(ids, first, last, np.bincount(codes, minlength=len(ids)), np.zeros(len(ids), bool), reached)
 
 
 @dataclass(frozen=True)
@@ -81,10 +79,10 @@ def named_series(task: Task, memory: Memory, needs: Needs) -> list[str]:
 def scope_of(lives: Lives, task: Task, memory: Memory, needs: Needs) -> Scope:
     """Every series that may be active, as far back as most of them go."""
     calendar, seen = memory.calendar, lives.counts > 0
-    if not seen.any():
+    if not len(lives.reached):
         return Scope(np.ones(len(seen), bool), None, pd.DataFrame())
     recent = max(needs.recent, periods_to_check(calendar))
-    reporting = int((seen & (lives.last == lives.reached[-1])).sum())
+    reporting = int((seen & (lives.last >= lives.reached[-1])).sum())
     newest = newest_period(lives.reached, reporting == 1 and len(seen) > 1, periods_of_silence(calendar))
     last = through_ignored(lives.last, task, calendar, lives.ids.tolist(), int(lives.reached[0]), newest)
     usual_gap = (lives.last - lives.first) / np.maximum(lives.counts - 1, 1)
@@ -108,12 +106,17 @@ def live_history(rows: pd.DataFrame, task: Task, memory: Memory, needs: Needs) -
     scope = scope_of(lives, task, memory, needs)
     wanted, older = scope.series[rows["series"].cat.codes], None
     if scope.start is not None:
-        columns, times = pd.factorize(rows["time"])
-        wanted &= (calendar.periods(pd.DatetimeIndex(times)) >= scope.start)[columns]
+        wanted &= periods_of_rows(rows, calendar) >= scope.start
         older = ((lives.counts > 0) & (lives.first < scope.start))[scope.series]
     rows = select(rows, wanted)
     rows = rows.assign(series=rows["series"].cat.set_categories(lives.ids[scope.series]))
     return replace(History.from_frame(rows), older=older, left_out=scope.left_out)
+
+
+def periods_of_rows(rows: pd.DataFrame, calendar: Calendar) -> Ints:
+    """Each row's period. Most rows share their time with many others."""
+    codes, times = pd.factorize(rows["time"])
+    return calendar.periods(pd.DatetimeIndex(times))[codes]
 
 
 def _filled_width(ages: Ints) -> int:
