@@ -17,7 +17,7 @@ def drive(folder):
     import psutil
     from distributed import LocalCluster
 
-    from siftcast.core.ensemble import forecast
+    from siftcast.core.ensemble import fitted, forecast
     from siftcast.core.errors import PassingFault
     from siftcast.tasks import cluster
     from siftcast.tasks.step import Host
@@ -47,11 +47,15 @@ def drive(folder):
         store.run(sales(120, [f"shop{n}" for n in range(24)]), host=host)
         return store.sql("select * from siftcast_latest")
 
+    fitted.TRAINING_CELLS, fitted.FEWEST_SAMPLED = 0, 20  # a fleet that is all in the sample is one partition
+    whole = forecasts("whole")
     forecast.PARTITION_CELLS = 500
+    local = forecasts("local")
+    pd.testing.assert_frame_equal(local, whole, rtol=1e-5)  # a product of matrices rounds by their shape
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     outside = LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **private)
     with outside, cluster.dask_workers(outside.scheduler_address) as mapper:
-        pd.testing.assert_frame_equal(forecasts("dask", OnDask(mapper)), forecasts("local"), check_exact=True)
+        pd.testing.assert_frame_equal(forecasts("dask", OnDask(mapper)), local, check_exact=True)
         outside.scale(0)
         while outside.scheduler.workers:
             time.sleep(0.1)
