@@ -9,7 +9,7 @@ from siftcast.store.reports import Record
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeFormat:
     zone: str | None  # in which moments are shown; None if they are wall-clock times
     zone_name: str = ""  # what to tell the reader; empty if nobody has said
     dates_only: bool = False

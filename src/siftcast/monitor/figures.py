@@ -7,7 +7,7 @@ from typing import Any
 
 from siftcast.monitor.actuals import Actual
 from siftcast.monitor.charts import AMBER, BLUE, GREEN, GREY, INK, PALETTE, RED, Figure, Trace, band, bars, figure, line
-from siftcast.monitor.clock import Clock
+from siftcast.monitor.clock import TimeFormat
 from siftcast.monitor.wording import moment, names, span, words
 from siftcast.store.reports import Record
 
@@ -20,7 +20,7 @@ _BIAS_AXIS = {"hoverformat": "+.2f", "autorangeoptions": {"include": [-0.5, 0.5]
 _COVERAGE_AXIS = {"range": [0, 1.04], "tickformat": ".0%", "dtick": 0.2}
 
 
-def timeline(runs: Sequence[Record], clock: Clock) -> Figure:
+def timeline(runs: Sequence[Record], clock: TimeFormat) -> Figure:
     """A lane for each outcome, so that a gap or a streak shows at once."""
     traces = []
     for lane, colour in _LANES.items():
@@ -57,7 +57,7 @@ def bias(x: Sequence[Any], scores: Sequence[dict[str, Any]], **layout: Any) -> F
     return figure([trace], showlegend=True, yaxis=_BIAS_AXIS, **layout)
 
 
-def drift(signals: Sequence[Record], searches: Sequence[Record], clock: Clock) -> Figure:
+def drift(signals: Sequence[Record], searches: Sequence[Record], clock: TimeFormat) -> Figure:
     """Each signal as a multiple of its threshold, so that one line serves them all."""
     scored = [row for row in signals if row.threshold and row.statistic is not None]
     traces = []
@@ -90,7 +90,9 @@ def importance(candidates: Sequence[Record], most: int) -> Figure:
     return figure([trace], height=40 + 22 * len(labels), hovermode="closest", bargap=0.35, **axes)
 
 
-def turnover(changes: Sequence[Record], kept: dict[int, set[str]], variables: Sequence[str], clock: Clock) -> Figure:
+def turnover(
+    changes: Sequence[Record], kept: dict[int, set[str]], variables: Sequence[str], clock: TimeFormat
+) -> Figure:
     """A row for each variable and a column for each recipe in turn."""
     sets = [kept[change.recipe_id] for change in changes]
     cells = [
@@ -124,7 +126,7 @@ def fan(
     history: Sequence[Actual],
     anomalies: Sequence[Record],
     forecasts: Sequence[Record],
-    clock: Clock,
+    clock: TimeFormat,
     height: int = 340,
     **layout: Any,
 ) -> Figure:
@@ -138,7 +140,7 @@ def fan(
 
 
 def past_forecasts(
-    history: Sequence[Actual], anomalies: Sequence[Record], forecasts: Sequence[Sequence[Record]], clock: Clock
+    history: Sequence[Actual], anomalies: Sequence[Record], forecasts: Sequence[Sequence[Record]], clock: TimeFormat
 ) -> Figure:
     traces = [
         line("Past forecasts", [clock(row.moment) for row in rows], [row.forecast for row in rows], opacity=0.55)
@@ -149,7 +151,7 @@ def past_forecasts(
     return figure(traces, x_title=clock.axis_title, height=300, hovermode="closest", yaxis=_VALUE_AXIS)
 
 
-def whole_history(history: Sequence[Actual], anomalies: Sequence[Record], clock: Clock) -> Figure:
+def whole_history(history: Sequence[Actual], anomalies: Sequence[Record], clock: TimeFormat) -> Figure:
     return figure(_actuals(history, anomalies, clock), x_title=clock.axis_title, height=220, yaxis=_VALUE_AXIS)
 
 
@@ -161,7 +163,7 @@ def _interval(x: Sequence[datetime], low: Sequence[float], high: Sequence[float]
     return [line("", [*x, *x], [*low, *high], showlegend=False, hoverinfo="skip") | stroke]
 
 
-def _actuals(history: Sequence[Actual], anomalies: Sequence[Record], clock: Clock) -> list[Trace]:
+def _actuals(history: Sequence[Actual], anomalies: Sequence[Record], clock: TimeFormat) -> list[Trace]:
     values = [row.value for row in history]
     trace = line("Actual", [clock(row.moment) for row in history], values, INK)
     trace["line"]["width"] = 1.3
@@ -177,6 +179,6 @@ def _actuals(history: Sequence[Actual], anomalies: Sequence[Record], clock: Cloc
     return [trace, line("Anomaly", x, y, mode="markers", marker=ring)]
 
 
-def _run_text(run: Record, clock: Clock) -> str:
+def _run_text(run: Record, clock: TimeFormat) -> str:
     took = f", {span(run.finished_at - run.started_at)}" if run.finished_at else ""
     return f"Run {run.run_id}, {clock.text(run.as_of)}{took}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from siftcast.core.spec.schedule import interval
 from siftcast.monitor import figures
-from siftcast.monitor.clock import Clock
+from siftcast.monitor.clock import TimeFormat
 from siftcast.monitor.plans import job_plans
 from siftcast.monitor.series_page import outlook
 from siftcast.monitor.status import Status, judge
@@ -20,7 +20,7 @@ _MEASURES = ("mase", "naive_mase", "promised_mase", "coverage")
 
 
 def job_context(connection: Connection, job: Record) -> dict[str, Any]:
-    status, clock = judge(connection, job), Clock.of_runs(job)
+    status, clock = judge(connection, job), TimeFormat.of_runs(job)
     runs = reports.runs(connection, job.job_id, _RUNS)
     searches = reports.searches(connection, job.job_id, _SEARCHES)
     signals = reports.signals(connection, job.job_id, runs[-1].run_id) if runs else []
@@ -29,7 +29,7 @@ def job_context(connection: Connection, job: Record) -> dict[str, Any]:
     published = status.published
     return {
         "status": status,
-        "clock": Clock.of_data(job),
+        "clock": TimeFormat.of_data(job),
         "anomalies": reports_anomalies.newest(connection, job.job_id, _ANOMALIES),
         "every": interval(job.schedule or ""),
         "runs": runs[:_RUNS_LISTED],
@@ -57,7 +57,7 @@ def _accuracy(connection: Connection, status: Status) -> dict[str, Any] | None:
     steps = reports_accuracy.by_step(connection, job.job_id)
     window = -(-_POOLED_ACTUALS // max(sum(status.series.values()), 1))
     pooled = [_pooled(times[max(end - window, 0) : end]) for end in range(1, len(times) + 1)]
-    clock = Clock.of_data(job)
+    clock = TimeFormat.of_data(job)
     x = [clock(row.moment) for row in times]
     ahead, scores = [row.step for row in steps], [row._asdict() for row in steps]
     by_step: dict[str, Any] = {"x_title": "Periods ahead", "xaxis": {"dtick": 1} if len(steps) <= 14 else {}}
@@ -94,7 +94,7 @@ def _variables(connection: Connection, job: Record) -> dict[str, Any]:
         "kept": [row.feature for row in current if row.kept],
         "considered": len(current),
         "importance": figures.importance(ranked, _VARIABLES) if ranked else None,
-        "turnover": figures.turnover(changes, kept, moved[:_VARIABLES], Clock.of_runs(job)) if moved else None,
+        "turnover": figures.turnover(changes, kept, moved[:_VARIABLES], TimeFormat.of_runs(job)) if moved else None,
         "moved": len(moved),
         "steady": len(steady),
         "most": _VARIABLES,

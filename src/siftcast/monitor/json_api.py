@@ -16,7 +16,7 @@ router = APIRouter(prefix="/api", tags=["Jobs and forecasts"])
 _ROWS_A_PAGE = 20_000
 
 
-class Forecast(BaseModel):
+class ForecastRow(BaseModel, title="Forecast"):
     series: str
     time: str = Field(description="ISO 8601, with an offset where the job's times have a zone")
     step: int
@@ -34,7 +34,7 @@ class ForecastPage(BaseModel):
     job: str
     run_id: int
     as_of: str
-    forecasts: list[Forecast]
+    forecasts: list[ForecastRow]
     next: str | None = Field(description="The address of the next page of the same run; null on the last")
 
 
@@ -70,6 +70,6 @@ def forecasts(
         job=job.name,
         run_id=run.run_id,
         as_of=label(run.as_of, job.timezone),
-        forecasts=[Forecast(series=names[row.series_key], time=times[row.moment], **row._asdict()) for row in rows],
+        forecasts=[ForecastRow(series=names[row.series_key], time=times[row.moment], **row._asdict()) for row in rows],
         next=link("api", "jobs", job.name, "forecasts", **following) if following else None,
     )

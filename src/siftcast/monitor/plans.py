@@ -6,7 +6,7 @@ from typing import Any
 
 from siftcast.core.errors import SiftcastError
 from siftcast.monitor.charts import AMBER, BLUE, GREEN, GREY, INK, RED, band, bars, figure, line
-from siftcast.monitor.clock import Clock
+from siftcast.monitor.clock import TimeFormat
 from siftcast.store import reports, reports_plans
 from siftcast.store.reports import Connection, Record
 
@@ -81,7 +81,7 @@ def _override_errors(connection: Connection, job: Record, published: Record) -> 
 
 
 def _dated(rows: Sequence[Record], job: Record) -> list[dict[str, Any]]:
-    length = 10 if Clock.of_data(job).dates_only else 16
+    length = 10 if TimeFormat.of_data(job).dates_only else 16
     return [
         row._asdict()
         | {name: _wall(getattr(row, name)).isoformat(" ")[:length] for name in ("first_time", "last_time")}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from siftcast.monitor.clock import Clock
+from siftcast.monitor.clock import TimeFormat
 from siftcast.store import reports, reports_anomalies
 from siftcast.store.reports import Connection, Record
 
@@ -14,7 +14,7 @@ def run_context(connection: Connection, run: Record) -> dict[str, Any]:
     anomaly_count, anomalies = reports_anomalies.of_runs(connection, run.job_id, run.run_id, run.run_id, _ANOMALIES)
     return {
         "run": run,
-        "clock": Clock.of_data(then),
+        "clock": TimeFormat.of_data(then),
         "current": not then.retired_run_id,
         "searches": reports.searches(connection, run.job_id, 1, run.run_id),
         "signals": reports.run_signals(connection, run.run_id),

@@ -4,7 +4,7 @@ from typing import Any
 
 from siftcast.monitor import figures
 from siftcast.monitor.actuals import actuals
-from siftcast.monitor.clock import Clock
+from siftcast.monitor.clock import TimeFormat
 from siftcast.monitor.plans import series_plans
 from siftcast.store import reports, reports_anomalies, reports_series
 from siftcast.store.reports import Connection, Record
@@ -13,7 +13,7 @@ _HISTORY, _RUNS, _PAST_FORECASTS = 5000, 60, 12
 
 
 def series_context(connection: Connection, job: Record, series: Record, explain: bool) -> dict[str, Any]:
-    clock, key = Clock.of_data(job), series.series_key
+    clock, key = TimeFormat.of_data(job), series.series_key
     runs = reports.runs(connection, job.job_id, _RUNS, "published")
     runs = [run for run in runs if run.job_id == job.job_id and run.first_moment is not None]
     forecasts = reports_series.forecasts(connection, runs[0], [key]) if runs else []
@@ -46,7 +46,9 @@ def outlook(connection: Connection, job: Record, run: Record, series: Record, he
     history = actuals(connection, job, series, forecasts, _lead_in(job))
     since = history[0].moment if history else 0
     anomalies = reports_anomalies.of_series(connection, job.job_id, series.series_key, since)
-    fan = figures.fan(history, anomalies, forecasts, Clock.of_data(job), height, showlegend=False, xaxis={"nticks": 5})
+    fan = figures.fan(
+        history, anomalies, forecasts, TimeFormat.of_data(job), height, showlegend=False, xaxis={"nticks": 5}
+    )
     return {"series": series, "forecasts": forecasts, "fan": fan}
 
 

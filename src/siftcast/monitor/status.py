@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from siftcast.core.spec.schedule import next_due
-from siftcast.monitor.clock import Clock
+from siftcast.monitor.clock import TimeFormat
 from siftcast.monitor.wording import counted, moment, number, sentence, span
 from siftcast.store import reports, reports_accuracy, reports_anomalies, reports_series
 from siftcast.store.database import reading
@@ -96,7 +96,7 @@ class Status:
         if not self.usable:
             return "Do not use the forecasts: they have expired."
         if self.tone == "bad":
-            made, last = self.when(self.published.as_of), Clock.of_data(self.job).text(self.published.last_moment)
+            made, last = self.when(self.published.as_of), TimeFormat.of_data(self.job).text(self.published.last_moment)
             return f"The forecasts as of {made} still stand and can be used up to {last}, but are not being renewed."
         return "The forecasts can be used, but need a look." if self.problems else "The forecasts can be used."
 
@@ -220,7 +220,7 @@ def tell_anomalies(connection: Connection, job: Record, first_run_id: int, last_
         return ""
     count, worst = reports_anomalies.of_runs(*runs)
     named = "; ".join(
-        f"{row.name} was {number(row.actual, 4)} on {Clock.of_data(job).text(row.moment)}, "
+        f"{row.name} was {number(row.actual, 4)} on {TimeFormat.of_data(job).text(row.moment)}, "
         f"against a forecast of {number(row.forecast, 4)}"
         for row in worst
     )
@@ -262,7 +262,7 @@ def _expiry(job: Record, published: Record | None, newest: Record | None, now: d
     slack = timedelta() if job.zone or job.timezone else _WESTERNMOST
     reached = now - slack if job.schedule else min(to_datetime(newest.as_of, "UTC"), newest.started_at - slack)
     if end <= reached:
-        last = Clock.of_data(job).text(published.last_moment)
+        last = TimeFormat.of_data(job).text(published.last_moment)
         yield Problem("expired", f"Every published forecast lies in the past: the last is for {last}.", since=end)
 
 

@@ -25,7 +25,7 @@ _ISSUED = "\0issued"  # no source has a column of this name
 
 
 @dataclass(frozen=True)
-class Plan:
+class FutureValues:
     """The second source's rows, on the main source's clock."""
 
     rows: pd.DataFrame  # ``key``, ``time`` and each ``x:NAME``; with issues, in order of their wall-clock ``issued``
@@ -34,7 +34,7 @@ class Plan:
     memory: Cursor
     notes: tuple[str, ...]
 
-    def as_of(self, as_of: datetime) -> Plan:
+    def as_of(self, as_of: datetime) -> FutureValues:
         """Without what was issued later."""
         if "issued" not in self.rows:
             return self
@@ -64,7 +64,7 @@ def with_room(table: Table, names: tuple[str, ...]) -> Table:
     return replace(table, columns=table.columns | {name: empty for name in names if not table.find(name)})
 
 
-def read_plan(pull: Pull, table: Table, job: Job, memory: Cursor) -> Plan | None:
+def read_plan(pull: Pull, table: Table, job: Job, memory: Cursor) -> FutureValues | None:
     """A plan without some or all of the id columns applies to every series that matches on the rest."""
     if not table.rows or pull.frame.empty:
         return None
@@ -96,10 +96,10 @@ def read_plan(pull: Pull, table: Table, job: Job, memory: Cursor) -> Plan | None
     if len(read.unreadable):
         notes += (f"future has {len(read.unreadable)} unreadable cells, such as '{read.unreadable['text'].iloc[0]}'.",)
     rows = rows[rows["series"].notna()]
-    return Plan(rows.assign(key=rows["series"].cat.codes), pd.Series(keys, series), zone, read.cursor, notes)
+    return FutureValues(rows.assign(key=rows["series"].cat.codes), pd.Series(keys, series), zone, read.cursor, notes)
 
 
-def merge(pull: Pull, plan: Plan | None, as_of: datetime) -> Pull:
+def merge(pull: Pull, plan: FutureValues | None, as_of: datetime) -> Pull:
     """The pull with its blanks filled from the plan as it was ``as_of``, and the plan's other rows appended."""
     if plan is None:
         return pull

@@ -93,7 +93,7 @@ def read_whole(source: Source) -> Table:
 
 def _pull(
     job: Job, last: _State, as_of: datetime, calendar: Calendar | None, complete: Callable[[Pull], Pull]
-) -> tuple[Pull, future.Plan | None]:
+) -> tuple[Pull, future.FutureValues | None]:
     plans, taken = read_whole(job.future) if job.future else Table({}), None
 
     def typed(table: Table) -> Pull:

@@ -64,7 +64,8 @@ def error_evidence(scores: Floats, growth: Floats, persistence: int) -> dict[str
     seen = ~np.isnan(signed)
     signed, sizes, surprises, misses = (np.where(seen, part, 0) for part in (signed, sizes, surprises, misses))
     # Intervals widen with the step just as far as errors carry over from one period to the next.
-    carried = np.clip((1 - 1 / np.maximum(growth, 1) ** 2) ** (0.75 * block), _LEAST_CORRELATION, 1)
+    from_growth = 1 - 1 / np.maximum(growth, 1) ** 2
+    carried = np.clip((from_growth) ** (0.75 * block), _LEAST_CORRELATION, 1)
     lengths = sorted({min(length, len(signed)) for length in _WINDOWS if length >= needed})
 
     found: dict[str, list[tuple[Floats, Floats]]] = {"bias": [], "error_size": [], "coverage": []}
