@@ -65,7 +65,10 @@ class Tally:
 
 
 def bad_share(tallies: Sequence[Tally], changed: int, first_run: bool) -> float:
-    """The worse of the two shares, over rounds of checks applied in turn. ``changed`` counts good values unlike those stored."""
+    """The worse of the two shares, over rounds of checks applied in turn.
+
+    ``changed`` counts good values unlike those stored.
+    """
     passing = [1 - np.array(tally.shares(changed)) for tally in tallies]
     failing = 1 - np.prod(passing, axis=0)
     fresh, old = np.round(failing, 9)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Ints, Mask
+from siftcast.core.arrays import Ints, Mask, as_array
 from siftcast.core.data.exclusions import availability, ignored_periods
 from siftcast.core.data.history import History, periods_of_silence, periods_to_check
 from siftcast.core.data.intake.findings import Memory
@@ -112,7 +112,7 @@ def _is_unusual_silence(present: Mask, periods: Ints, since: Ints, last: Ints, n
     longest = (total - np.maximum.accumulate(np.where(empty, 0, total), axis=1)).max(axis=1, initial=0)
     count, silence = within.sum(axis=1), (periods[columns] > last[:, None]).sum(axis=1)
     chance = (empty.sum(axis=1) / np.maximum(count, 1)) ** silence
-    return np.asarray((count >= ENOUGH) & (silence > longest) & (chance < _CHANCE))
+    return as_array((count >= ENOUGH) & (silence > longest) & (chance < _CHANCE))
 
 
 def describe(ids: tuple[str, ...], calendar: Calendar, progress: Progress) -> pd.DataFrame:

@@ -132,7 +132,7 @@ def fit(
     features: Prepared | None = None,
     series_count: int | None = None,
 ) -> Fitted:
-    """``features`` are those of ``build_features``, if they are at hand. ``panel`` may be a sample of ``series_count``."""
+    """``features`` are those of ``build_features``, if at hand. ``panel`` may be a sample of ``series_count``."""
     features = features or build_features(panel, recipe, series_count)
     training = Training(features.stats, recipe.variables, recipe.effort, recipe.since, series_count or panel.size)
     members = mapper(partial(registry.fit, training), [member.model for member in recipe.members])

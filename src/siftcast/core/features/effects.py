@@ -57,7 +57,7 @@ class ByDay:
 
     @staticmethod
     def during(rules: Floats) -> Floats:
-        """NaN on the days of these rules [units, rules], to hide them from the level, which a run of them would move."""
+        """NaN on the days of these rules [units, rules], to hide them from the level, which a run would move."""
         days = rules.any(axis=1)
         return np.where(days & (days.mean() < 0.5), np.nan, 0)
 
@@ -98,7 +98,7 @@ class Effects:
         return cls(vague.rules, country, mean, np.maximum(between, floor) + 1e-6)
 
     def estimate(self, panel: Panel, cutoff: int) -> tuple[Floats, Floats]:
-        """The rules [width + steps, rules], and their coefficients [series, rules] from the history before ``cutoff``."""
+        """The rules [width + steps, rules], and their coefficients [series, rules], learnt before ``cutoff``."""
         if not self.rules:
             return np.zeros((panel.width + panel.steps, 0)), np.zeros((panel.size, 0))
         return self._regress(panel, cutoff)[:2]

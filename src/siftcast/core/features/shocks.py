@@ -89,7 +89,7 @@ def _regressor_moved(panel: Panel, width: int) -> Mask:
 
 
 def _new_level(before: Floats, origins: Ints, calendar: Calendar) -> Mask:
-    """The run that reaches the origin, if it has outlasted the series' earlier shocks or the series' jumps tend to stay."""
+    """The run that reaches the origin, if it has outlasted the series' earlier shocks or its jumps tend to stay."""
     runs = _runs(before)
     newest = runs[np.arange(len(runs)), origins][:, None]
     last = (runs == newest) & (newest > 0)

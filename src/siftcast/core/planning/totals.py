@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from siftcast.core.arrays import Floats, Ints
+from siftcast.core.arrays import Floats, Ints, as_array
 from siftcast.core.data.dataset import gaps_are_zero
 from siftcast.core.data.distribution import Distribution, normal_scores
 from siftcast.core.data.history import History
@@ -75,7 +75,7 @@ class _Cells:
         first, second = np.zeros((2, *self.steps.shape))
         for weight, deviation in zip(_WEIGHTS, map(self.deviation, _SCORES), strict=True):
             first, second = first + weight * deviation, second + weight * deviation**2
-        return np.asarray(np.sqrt(np.maximum(second - first**2, 0)))
+        return as_array(np.sqrt(np.maximum(second - first**2, 0)))
 
     @property
     def bounds(self) -> list[Floats]:

@@ -96,7 +96,7 @@ def reduce_columns(
     step: float = 0.1,
     forced: Mask | None = None,
 ) -> Reduction:
-    """The lasso if asked, then elimination, on the rows before ``cut``. The later rows choose, the full set included."""
+    """The lasso if asked, then elimination, on the rows before ``cut``. Later rows choose, the full set included."""
     forced = np.zeros(x.shape[1], bool) if forced is None else forced
     train, everything = trainer(estimator, x[:cut], y[:cut]), np.ones((1, x.shape[1]), bool)
 

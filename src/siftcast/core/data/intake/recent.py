@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.gappy import count_known
 from siftcast.core.data.history import History, periods_to_check
 from siftcast.core.data.intake.findings import Context
@@ -63,7 +63,7 @@ class Recent:
     @cached_property
     def changed(self) -> Mask:
         """The cells that the pull adds or corrects."""
-        return np.asarray(~np.isnan(self.pulled) & (self.pulled != self.stored))
+        return as_array(~np.isnan(self.pulled) & (self.pulled != self.stored))
 
     @cached_property
     def times(self) -> list[pd.Timestamp]:

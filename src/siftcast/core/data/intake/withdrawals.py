@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from siftcast.core.arrays import Floats, Ints, Mask
+from siftcast.core.arrays import Floats, Ints, Mask, as_array
 from siftcast.core.data.intake.deletions import LACKING, deleted_rows, spans_of
 from siftcast.core.data.intake.pull import Pull
 from siftcast.core.time.calendar import micros
@@ -49,7 +49,7 @@ class Comparison:
         return values
 
     def lacking(self, name: str) -> Mask:
-        return np.asarray(np.isnan(self.pulled(name)) & self.stored[name].notna().to_numpy())
+        return as_array(np.isnan(self.pulled(name)) & self.stored[name].notna().to_numpy())
 
     def present(self, name: str) -> Mask:
         """The rows of the series that the pull has a value of."""
