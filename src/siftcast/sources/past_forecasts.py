@@ -8,6 +8,7 @@ from siftcast.core.data.intake.pull import Pull
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.source import Columns, Reading
+from siftcast.sources.cells import matches, texts
 from siftcast.sources.observations import observe
 from siftcast.sources.table import Table, key, listed
 from siftcast.sources.times import read_times
@@ -30,15 +31,20 @@ def read_past_forecasts(table: Table, roles: Columns) -> pd.DataFrame:
     if origin is None:
         return _rows(observe(table, task, Reading(), {}))
 
-    issued = read_times(table.columns[origin], origin).values
-    if issued.hasnans:
-        raise UsageError(f"row {issued.isna().argmax() + 1} of the forecasts to compare with has no date in '{origin}'")
+    # The whole table shows whether days come first, where the origins alone, or one origin's rows, may not.
+    undated = Table({name: column for name, column in table.columns.items() if name != origin}, table.usual_decimal)
+    whole = observe(undated, task, Reading(), {})
+    order = whole.cursor.get("order")
+    issued = read_times(table.columns[origin], origin, order).values
+    has_figure = np.any([matches(texts(column), r"(?s:.*\d.*)") for column in undated.columns.values()], axis=0)
+    if (lacking := issued.isna() & has_figure).any():
+        raise UsageError(f"row {lacking.argmax() + 1} of the forecasts to compare with has no date in '{origin}'")
     parts = []
-    for moment in issued.unique():
+    for moment in issued.dropna().unique():
         rows = pa.array(np.flatnonzero(issued == moment))
-        cells = {name: column.take(rows) for name, column in table.columns.items() if name != origin}
-        parts.append(_rows(observe(Table(cells, table.usual_decimal), task, Reading(), {})).assign(issued=moment))
-    return pd.concat(parts, ignore_index=True) if parts else _rows(observe(table, task, Reading(), {}))
+        some = Table({name: column.take(rows) for name, column in undated.columns.items()}, table.usual_decimal)
+        parts.append(_rows(observe(some, task, Reading(date_format=order), whole.cursor)).assign(issued=moment))
+    return pd.concat(parts, ignore_index=True) if parts else _rows(whole)
 
 
 def _named(table: Table, name: str) -> bool:
