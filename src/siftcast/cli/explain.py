@@ -54,8 +54,13 @@ def _in_words(found: Explanation) -> str:
     # Six digits of the largest forecast, so that rounding error does not show as a part.
     tiny = 1e-6 * float(abs(parts.to_numpy()).max())
     shown = parts.mask(parts.abs() < tiny, 0.0)
+    # A job can keep dozens of calendar rules, and few of them fall in any one forecast.
+    idle = [name for name in shown.columns[1:] if not shown[name].any()]
+    shown = shown.drop(columns=idle)
     rows = zip(time_texts(parts.index.to_series()), parts.sum(axis=1), *(shown[name] for name in shown), strict=True)
-    lines = [table(("time", "forecast", *parts.columns), [*rows, ("sum", float(parts.sum().sum()), *shown.sum())])]
+    lines = [table(("time", "forecast", *shown.columns), [*rows, ("sum", float(parts.sum().sum()), *shown.sum())])]
+    if idle:
+        lines.append(f"No effect in these periods: {', '.join(idle)}.")
     if found.reasons:
         lines.append(f"Overridden for: {'; '.join(found.reasons)}.")
     if found.previous_run_id:
