@@ -12,7 +12,7 @@ from siftcast.core.data.windows import known_mean
 
 ALIKE = 0.22  # the logarithm of the ratio of errors up to which members count as about equally good
 LOCAL_BONUS = 6
-MOST_TRUST = 0.65  # of the fitted weights, however much evidence there is
+MOST_TRUST = 0.85  # of the fitted weights, however much evidence there is
 LEAST_WEIGHT = 0.03  # a member with less is not worth retraining
 
 
@@ -63,7 +63,7 @@ def fit_weights(errors: Floats, importance: Floats, evidence: float, local: Mask
         excess_slope = (slope - slope @ weights).clip(-1, 1)
         weights = weights * np.exp(-2 * excess_slope)
         weights /= weights.sum()
-    trust = MOST_TRUST * evidence / (evidence + 100)
+    trust = MOST_TRUST * evidence / (evidence + 150)
     weights = trust * weights + (1 - trust) * prior
     weights[weights < min(LEAST_WEIGHT, 1 / len(errors))] = 0
     return np.asarray(weights / weights.sum())

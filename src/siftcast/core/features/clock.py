@@ -8,6 +8,7 @@ from siftcast.core.arrays import Floats, Ints
 from siftcast.core.data.panel import Panel
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.variable import Variable
+from siftcast.core.time.calendar import Calendar
 
 # A calendar field's name in pandas, and the length of its cycle.
 CALENDAR_FIELDS = {
@@ -48,6 +49,9 @@ class CalendarField(OverTime):
     def label(self) -> str:
         return self.field
 
+    def cycle(self, calendar: Calendar) -> float:
+        return calendar.per_year if self.field in ("day_of_year", "week", "month", "quarter") else 0
+
     def over(self, panel: Panel) -> Floats:
         values = np.asarray(getattr(panel.calendar.local(periods_of(panel)), CALENDAR_FIELDS[self.field][0]), float)
         return (values + 6) // 7 if self.field == "week" else values
@@ -65,6 +69,9 @@ class Fourier(OverTime):
     @property
     def label(self) -> str:
         return f"{self.field or f'cycle_{round(self.length, 2):g}'}_{self.function}"
+
+    def cycle(self, calendar: Calendar) -> float:
+        return CalendarField(self.field).cycle(calendar) if self.field else self.length
 
     def over(self, panel: Panel) -> Floats:
         position = CalendarField(self.field).over(panel) if self.field else periods_of(panel)

@@ -122,6 +122,9 @@ class OverSeasons(Variable):
     def reach(self, calendar: Calendar, steps: int) -> int:
         return self.season * self.count
 
+    def cycle(self, calendar: Calendar) -> float:
+        return self.season
+
 
 class SeasonalLag(OverSeasons):
     @property

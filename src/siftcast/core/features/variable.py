@@ -43,6 +43,10 @@ class Variable:
         """The periods, up to an origin, that its value depends on."""
         return 0
 
+    def cycle(self, calendar: Calendar) -> float:
+        """The periods after which what it describes comes round again; 0 if it is not seasonal."""
+        return 0
+
     def values(self, rows: Rows) -> Floats:
         """An array that broadcasts to [rows, steps]. The target may be read only up to ``rows.origins``."""
         raise NotImplementedError

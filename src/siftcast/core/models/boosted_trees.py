@@ -19,7 +19,7 @@ from siftcast.core.models.training import Training
 
 ROWS = 16_000
 MOST_LAGS = 8  # each column slows the trees, and the linear model reads them all
-HUBER = 0.7  # mean absolute errors, beyond which an error pulls no harder
+HUBER = 1.0  # mean absolute errors, beyond which an error pulls no harder
 
 
 class BoostedTrees(Forecaster):

@@ -34,6 +34,7 @@ from siftcast.core.spec.modelling import Model
 ROWS = 6_000
 TOLERANCE = 0.02  # of the squared error, which is a hundredth of the error
 STEPS = 4  # of the horizon, spaced by equal ratios
+FEWEST_CYCLES = 3
 FEWEST_ROWS = 40
 BLOCKS = 24  # of time; every fourth validates, and every fourth ranks
 LIMIT = 5.0  # standard deviations at which inputs and targets are clipped
@@ -50,6 +51,9 @@ def select_variables(training: Training, keep: Sequence[str], *, reduce: bool = 
         for v in variables
         if v.name in keep or (isinstance(v, Known) and v.column in clear and not v.lag and not v.curved)
     }
+    # Blocks of a few seasons cannot show what a season is worth, and the forecast will have one season more to go by.
+    panel = training.stats.panel
+    kept |= {v for v in variables if FEWEST_CYCLES * v.cycle(panel.calendar) > panel.width}
     judged = False
     if training.moving_origins >= FEWEST_ORIGINS:
         count = int(ROWS * training.effort)
