@@ -8,6 +8,7 @@ from benchmarks.measure import data_folder
 
 BY_PAGE = {
     "accuracy": ["accuracy", "ablation"],
+    "effects": ["selection"],
     "reduction": ["reduction"],
     "drift": ["drift changes", "drift steady", "drift modes", "drift scale"],
     "totals": ["totals", "planning"],

@@ -28,7 +28,7 @@ def scores() -> Iterator[dict[str, Any]]:
     """A row for each test window of each task, and each variant."""
     bench = data_folder() / "bench"
     scorer = runpy.run_path(str(bench / "score.py"))
-    for path in sorted(bench.glob("tasks/*/task.json")):
+    for path in sorted(bench.glob("*/*/task.json")):
         spec, data = json.loads(path.read_text()), scorer["read"](path.with_name("data.csv.gz"))
         roles = {"horizon": spec["horizon"], "id": "series", "time": "time", "target": "y", "known": spec["known"]}
         age = data.groupby("series").cumcount(ascending=False)
@@ -45,7 +45,7 @@ def scores() -> Iterator[dict[str, Any]]:
                     "variant": variant,
                     "task": path.parent.name,
                     "cpu": time.process_time() - started,
-                    "dropped": 1 - len(result.recipe.variables) / len(result.recipe.candidates),
+                    "dropped": np.mean([not each.kept for each in result.recipe.candidates if each.variable.inputs]),
                     **scorer["score_window"](history, data[tested], result.forecasts, spec["season"]),
                 }
 

@@ -13,17 +13,20 @@ FIGURES = ["mase", "sql", "rmsse", "cpu_s"]
 
 
 def main() -> None:
-    """An argument names a table of peers measured on this machine, to use in place of the published one."""
+    """Arguments are passed on to the command, such as `--models defaults,chronos2`."""
     bench = data_folder() / "bench"
-    peers = pd.read_csv(sys.argv[1] if sys.argv[1:] else bench / "peers.csv").query("peer != 'probe'")
-    with tempfile.TemporaryDirectory() as folder:
-        saved = Path(folder, "scores.csv")
-        measure([sys.executable, bench / "score.py", "--save", saved, "--", SIFTCAST, "forecast"])
-        ours = pd.read_csv(saved).set_index("task")
+    for tasks, peers in (("tasks", "peers.csv"), ("wide", "wide/peers.csv")):
+        with tempfile.TemporaryDirectory() as folder:
+            saved = Path(folder, "scores.csv")
+            scorer = [sys.executable, bench / "score.py", "--tasks", bench / tasks, "--save", saved]
+            measure([*scorer, "--", SIFTCAST, "forecast", *sys.argv[1:]])
+            report(pd.read_csv(saved).set_index("task"), pd.read_csv(bench / peers).query("peer != 'probe'"))
 
-    best = peers.groupby("task")["mase"].min()
+
+def report(ours: pd.DataFrame, peers: pd.DataFrame) -> None:
+    best = peers.query("peer == 'chronos2'").set_index("task")["mase"]
     tasks = ours.assign(behind=ours["mase"] / best)[["mase", "sql", "rmsse", "cover80", "cpu_s", "behind"]]
-    headers = ["task", "MASE", "quantile loss", "RMSSE", "80% interval covers", "CPU s", "MASE / best peer's"]
+    headers = ["task", "MASE", "quantile loss", "RMSSE", "80% interval covers", "CPU s", "MASE / Chronos-2's"]
     print(markdown(headers, tasks.itertuples()), end="\n\n")
 
     rows = []
@@ -31,7 +34,7 @@ def main() -> None:
         means = np.exp(np.log(ours[FIGURES] / peer[FIGURES]).mean())
         rows.append((name, *means, ours["cpu_s"].sum() / peer["cpu_s"].sum()))
     print(markdown(["siftcast over", "MASE", "quantile loss", "RMSSE", "CPU time", "CPU time, summed"], rows))
-    print(f"\nThe 80% interval covers {ours['cover80'].mean():.1%} on average.")
+    print(f"\nThe 80% interval covers {ours['cover80'].mean():.1%} on average.\n")
 
 
 if __name__ == "__main__":
