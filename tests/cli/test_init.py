@@ -6,6 +6,7 @@ import pytest
 
 from siftcast.api import prepare
 from siftcast.cli.app import call
+from siftcast.sources.events import with_events
 from siftcast.sources.jobfile import load_job
 from siftcast.sources.pull import pull
 from tests.sources.helpers import save
@@ -45,6 +46,20 @@ def test_columns_filled_beyond_the_target_are_known_ahead(tmp_path):
 def test_wide_tables(tmp_path, index, columns, options):
     wide = LONG.pivot(index=LONG.columns[index], columns=LONG.columns[columns], values="${HOME}")
     assert started(tmp_path, wide.to_csv(), *options)[1].ids == ("a", "b")
+
+
+def test_the_options_of_forecast_are_written_into_the_job(tmp_path):
+    (tmp_path / "events.csv").write_text("name,from\nfair,2024-02-03\n")
+    frame = LONG.set_axis(["shop", "date", "y"], axis=1).assign(kind="kiosk", stocked="yes")
+    options = "--id shop --static kind --available stocked --holidays NO --ignore 2024-02..2024-02 --events events.csv"
+    options += " --models linear,smoothing --quantiles 0.98 --by kind --over 30,month --min 0"
+    job, _ = started(tmp_path, frame.to_csv(index=False), *options.split())
+    assert (job.holidays, job.quantiles, job.min, job.horizon) == ("NO", (0.98,), 0, 30)
+    assert (job.totals.by, job.totals.over, job.columns.available) == (("kind",), (30, "month"), "stocked")
+    assert [model.name for model in job.models] == ["linear", "smoothing"]
+    assert (job.ignore[0].first, job.ignore[0].last.day) == (datetime(2024, 2, 1), 29)
+    assert list(with_events(job).events) == ["fair"]
+    assert "Not used" not in (tmp_path / "jobs/sales.yaml").read_text()
 
 
 def test_a_job_file_is_never_overwritten(tmp_path):

@@ -131,5 +131,4 @@ class ForecastOptions(DataOptions):
     over: Annotated[list[str] | None, _MORE] = None
 
 
-NO_OPTIONS = DataOptions()
 NO_FORECAST_OPTIONS = ForecastOptions()

@@ -61,13 +61,19 @@ def usual_horizon(panel: Panel, periods_ahead: int) -> int:
     return periods_ahead or max(1, min(max(3, round(calendar.per_year * days / 365.25)), panel.width // 4))
 
 
-def job_text(name: str, path: str, task: Task, reading: Reading, look: Look, panel: Panel) -> str:
+def job_text(
+    name: str, path: str, task: Task, reading: Reading, look: Look, panel: Panel, given: dict[str, Any]
+) -> str:
+    """``given`` has the command's options as they were typed, which is how a job file spells them too."""
     source = {"path": path, **reading.model_dump(exclude_defaults=True)}
     if order := look.pull.cursor.get("order"):
         source.setdefault("date_format", order)
     columns = task.columns.model_dump(exclude_defaults=True)
+    if past := tuple(name for name in columns.pop("past", ()) if name != task.columns.available):
+        columns["past"] = past
     spare = [_line(f"  # {role}", ()) for role in ("known", "past") if role not in columns]
-    settings = task.model_dump(exclude_defaults=True, exclude={"columns", "horizon"})
+    settings = {key: given[key] for key in Task.model_fields if key in given}
+    totals = task.totals.model_dump(exclude_defaults=True) if task.totals else {}
     lines = [
         f"# {panel.size:,} series, a value each {panel.calendar.name}. Only name, source and horizon are required.",
         _line("name", name),
@@ -78,10 +84,12 @@ def job_text(name: str, path: str, task: Task, reading: Reading, look: Look, pan
         *([f"  # Not used: {_printable(listed(look.unused))}", *spare] if look.unused else []),
         _line("horizon", task.horizon, "periods to forecast"),
         *(_line(key, value) for key, value in settings.items()),
+        *(["totals:"] if totals else []),
+        *(_line(f"  {key}", value) for key, value in totals.items()),
         "",
         _line("# schedule", _usual_schedule(panel.calendar), "for `siftcast serve`: cron, or an interval such as 6h"),
         *([] if task.timezone else [_line("# timezone", "Europe/Berlin", "of the schedule, and of times without one")]),
-        _line("# holidays", "DE", "the country whose public holidays matter"),
+        *([] if task.holidays else [_line("# holidays", "DE", "the country whose public holidays matter")]),
         _line("# search", "on_drift", "when to choose variables and models again; or always, or never"),
     ]
     return "\n".join(lines) + "\n"
@@ -92,9 +100,8 @@ def _with(task: Task, columns: Columns) -> Task:
 
 
 def _unused(table: Table, columns: Columns) -> tuple[str, ...]:
-    used = {
-        table.find(name) for name in (*columns.id, *columns.time, columns.target or "", *columns.known, *columns.past)
-    }
+    named = (*columns.id, *columns.time, columns.target or "", *columns.known, *columns.past, *columns.static)
+    used = {table.find(name) for name in named}
     return tuple(name for name in table.columns if name not in used and not name.isdecimal())
 
 
@@ -109,7 +116,7 @@ def _line(key: str, value: Any, hint: str = "") -> str:
 
 
 def _yaml(value: Any) -> str:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return _yaml(value[0]) if len(value) == 1 else f"[{', '.join(map(_yaml, value))}]"
     if isinstance(value, str) and re.fullmatch(r"(?!(?i:true|false|null)$)[^\W\d][\w./-]*", value):
         return value

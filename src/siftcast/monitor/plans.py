@@ -50,11 +50,11 @@ def _explained(connection: Connection, job: Record, series: Record) -> dict[str,
     found = explain_series(connection, job, series)
     parts, x = found.parts, found.parts.index.tz_localize(None).to_pydatetime()  # type: ignore[attr-defined]
     level, others = parts.iloc[0, 0], parts.iloc[:, 1:]
+    others = others.loc[:, others.any()]  # few of the kept calendar rules fall in any one forecast
     draw = bars if len(x) <= _MOST_BARS else line
     traces = [
         draw(name, x, others[name], RED if name == "override" else _COLOURS[place % len(_COLOURS)])
         for place, name in enumerate(others.columns)
-        if others[name].any()
     ]
     traces.append(line("forecast less level", x, others.sum(axis=1), INK))
     return {
@@ -62,11 +62,11 @@ def _explained(connection: Connection, job: Record, series: Record) -> dict[str,
         "chart": figure(
             traces, height=300, barmode="relative", y_title="Added to the level", yaxis={"hoverformat": "+,.4~r"}
         ),
-        "sums": parts.sum().to_dict(),
+        "sums": parts[[parts.columns[0], *others]].sum().to_dict(),
         "reasons": found.reasons,
         "previous_run_id": found.previous_run_id,
         "shared": len(found.changes),
-        "changes": found.changes.sum().to_dict(),
+        "changes": {name: moves.sum() for name, moves in found.changes.items() if moves.any()},
     }
 
 

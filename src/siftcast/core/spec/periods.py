@@ -1,5 +1,7 @@
 """Stretches of time that a job names: history to ignore, and the user's own events."""
 
+import re
+from calendar import monthrange
 from collections.abc import Mapping
 from datetime import date, datetime, time
 from typing import Annotated, Any, Self
@@ -13,8 +15,10 @@ MAX_EVENTS = 500
 
 
 def _moment(written: Any, end: bool = False) -> datetime:
-    """A time on the data's clock. As an ``end``, a date lasts to its last moment."""
+    """A time on the data's clock. As an ``end``, a date or a month lasts to its last moment."""
     text = written.isoformat() if isinstance(written, date) else str(written).strip()
+    if month := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])", text):
+        text += f"-{monthrange(int(month[1]), int(month[2]))[1] if end else 1:02}"
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
