@@ -6,14 +6,14 @@ from siftcast.core.data.dataset import Dataset
 from siftcast.core.drift.policy import should_search
 from siftcast.core.drift.signals import assess, lead
 from siftcast.store.accuracy import score_arrivals
-from siftcast.store.publishing import Review
+from siftcast.store.publishing import DriftReview
 from siftcast.store.recipes import JobState
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, step
 
 
 @step("check drift")
-def check_drift(host: Host, run: Run, job_state: JobState, dataset: Dataset, requested: bool) -> Review:
+def check_drift(host: Host, run: Run, job_state: JobState, dataset: Dataset, requested: bool) -> DriftReview:
     job, panel, verdict, memory = run.job, dataset.panel, None, None
     if job_state.recipe:
         published = score_arrivals(run, panel, lead(job.drift, panel.calendar))
@@ -34,4 +34,4 @@ def check_drift(host: Host, run: Run, job_state: JobState, dataset: Dataset, req
     if job_state.job_changed:  # also when the job has started afresh, and so has no recipe
         decision = replace(decision, reason="job_changed")
     host.log(decision.sentence)
-    return Review(verdict, memory, decision)
+    return DriftReview(verdict, memory, decision)

@@ -1,7 +1,7 @@
 """Publish the forecasts in one transaction, and only then announce what changed."""
 
 from siftcast.store import publishing
-from siftcast.store.publishing import Publication, Review
+from siftcast.store.publishing import DriftReview, Publication
 from siftcast.store.recipes import SearchOutcome
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, step
@@ -9,7 +9,7 @@ from siftcast.tasks.step import Host, step
 
 @step("publish")
 def publish(
-    host: Host, run: Run, review: Review, searched: SearchOutcome | str | None, publication: Publication
+    host: Host, run: Run, review: DriftReview, searched: SearchOutcome | str | None, publication: Publication
 ) -> None:
     publishing.publish(run, review, searched, publication)
     host.log(f"Published {len(publication.forecasts):,} forecasts")

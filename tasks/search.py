@@ -4,7 +4,7 @@ from siftcast.core import search as engine
 from siftcast.core.data.panel import Panel
 from siftcast.core.drift.policy import record_search, should_promote
 from siftcast.core.parallel import Mapper
-from siftcast.store.publishing import Review
+from siftcast.store.publishing import DriftReview
 from siftcast.store.recipes import JobState, SearchOutcome
 from siftcast.store.runs import Run
 from siftcast.tasks.step import Host, Rows, step
@@ -12,7 +12,7 @@ from siftcast.tasks.step import Host, Rows, step
 
 @step("search")
 def search_recipes(
-    host: Host, run: Run, job_state: JobState, review: Review, panel: Panel, mapper: Mapper
+    host: Host, run: Run, job_state: JobState, review: DriftReview, panel: Panel, mapper: Mapper
 ) -> SearchOutcome:
     decision, incumbent, comparison = review.decision, job_state.recipe, None
     found = engine.search(panel, run.job, since=decision.since, mapper=mapper, progress=host.log)

@@ -32,7 +32,7 @@ Names = str | int | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)
-class Prepared:
+class ValidatedData:
     """A pull that passed validation, on the grid of its calendar."""
 
     validation: Validation
@@ -133,7 +133,7 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype({name: "str" for name in table if table[name].dtype == "category"})
 
 
-def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
+def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> ValidatedData:
     """Validate a pull as a job's first cycle does."""
     task = with_events(task).model_copy(update={"columns": pull.columns})
     validation = validate(pull, task, Context(), as_of or datetime.now(UTC), live=not as_of, one_off=True)
@@ -148,11 +148,14 @@ def prepare(pull: Pull, task: Task, as_of: datetime | None = None) -> Prepared:
     history = replace(history, keys=keys_of(history.ids, pull.columns.id, pull.static))
     dataset = build_dataset(history, task, validation.memory)
     check_totals(task.totals, dataset.panel)
-    return Prepared(validation, history, dataset, pull.columns.id, 0 if as_of else validation.hidden)
+    return ValidatedData(validation, history, dataset, pull.columns.id, 0 if as_of else validation.hidden)
 
 
 def search_and_forecast(
-    prepared: Prepared, task: Task, progress: Callable[[str], None] = lambda _: None, overrides: Sequence[Override] = ()
+    prepared: ValidatedData,
+    task: Task,
+    progress: Callable[[str], None] = lambda _: None,
+    overrides: Sequence[Override] = (),
 ) -> Result:
     panel = prepared.dataset.panel
     found = search(panel, task, progress=progress)

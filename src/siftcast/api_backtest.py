@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from siftcast.api import Prepared, as_text, prepare
+from siftcast.api import ValidatedData, as_text, prepare
 from siftcast.core.arrays import Floats, Ints
 from siftcast.core.data.history import History
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
@@ -60,7 +60,7 @@ def backtest(
 
 def run_backtest(
     pull_as_of: Callable[[datetime], Pull],
-    whole: Prepared,
+    whole: ValidatedData,
     task: Task,
     windows: int | None,
     stride: int | None,
@@ -126,7 +126,7 @@ def _until(pull: Pull, calendar: Calendar, origin: int) -> Pull:
     return replace(pull, frame=frame.assign(**{name: frame[name].mask(later) for name in observed}))
 
 
-def _actuals(whole: Prepared, ids: tuple[str, ...], series: Ints, periods: Ints) -> Floats:
+def _actuals(whole: ValidatedData, ids: tuple[str, ...], series: Ints, periods: Ints) -> Floats:
     """Values that the job would learn from, and those of series that have ended since."""
     panel, rows, start = whole.dataset.panel, whole.validation.accepted, int(periods.min())
     held = periods_of_rows(rows, panel.calendar)
@@ -141,7 +141,7 @@ def _actuals(whole: Prepared, ids: tuple[str, ...], series: Ints, periods: Ints)
     return actuals
 
 
-def _on_grid(rows: pd.DataFrame, whole: Prepared) -> pd.DataFrame:
+def _on_grid(rows: pd.DataFrame, whole: ValidatedData) -> pd.DataFrame:
     """The user's forecasts by ``series`` and ``period``, and by the ``origin`` that each could see up to."""
     calendar, ids = whole.dataset.panel.calendar, whole.validation.accepted["series"].cat.categories
     if not whole.id_columns:
@@ -158,7 +158,7 @@ def _on_grid(rows: pd.DataFrame, whole: Prepared) -> pd.DataFrame:
         rows["origin"] = np.minimum(issued, rows.groupby("issued")["period"].transform("min") - 1)
         rows = rows.drop_duplicates(["origin", "series", "period"], keep="last")
     elif (twice := rows.drop_duplicates(["series", "period", "value"]).duplicated(["series", "period"])).any():
-        first = rows.loc[twice.idxmax()]
+        first = rows[twice].iloc[0]
         raise UsageError(
             f"the forecasts to compare with have several values for '{first['series']}' at {first['time']}; "
             "give one for each period, or add a column origin that says when each was made"

@@ -12,7 +12,7 @@ from siftcast.core.errors import UsageError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from siftcast.api import Prepared, Result
+    from siftcast.api import Result, ValidatedData
     from siftcast.core.data.intake.pull import Pull
 
 _SHOWN_ROWS = 40
@@ -96,7 +96,7 @@ def preview(forecasts: pd.DataFrame) -> str:
     return text + (f"\n... and {more:,} more rows; --out FILE writes them all" if more else "")
 
 
-def _summary(prepared: Prepared, result: Result, out: Path | None) -> str:
+def _summary(prepared: ValidatedData, result: Result, out: Path | None) -> str:
     from siftcast.api import describe_states
     from siftcast.cli.output import time_texts
 

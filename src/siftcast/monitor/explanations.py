@@ -10,7 +10,9 @@ from siftcast.core.planning.explanation import Explanation, explain_issued
 from siftcast.store import published
 from siftcast.store.reports import Connection, Record
 
-_newest_fit: dict[tuple[object, ...], tuple[published.Inputs, Fitted]] = {}  # one entry, for the next series' page
+_newest_fit: dict[
+    tuple[object, ...], tuple[published.PublishedInputs, Fitted]
+] = {}  # one entry, for the next series' page
 _fitting = Lock()
 
 
@@ -25,7 +27,7 @@ def explain_series(connection: Connection, job: Record, series: Record) -> Expla
     return explain_issued(fitted, panel, history, newest, before)
 
 
-def _fit(connection: Connection, job: Record) -> tuple[published.Inputs, Fitted]:
+def _fit(connection: Connection, job: Record) -> tuple[published.PublishedInputs, Fitted]:
     key = (connection.engine.url, job.created_at, job.published_run_id, job.data_run_id)
     with _fitting:
         if key not in _newest_fit:

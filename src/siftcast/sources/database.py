@@ -18,6 +18,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import BIT
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.types import NullType
 
 from siftcast.core.errors import PassingFault, SiftcastError, UsageError
 from siftcast.core.limits import MAX_ROWS, check_limit
@@ -71,7 +72,9 @@ class Relation:
         if self.connection.dialect.name == "postgresql":
             digits = sa.func.left(sa.func.md5(sa.cast(sa.func.row(*cells), sa.Text)), 15)
             return sa.cast(sa.cast(sa.func.concat("x", digits), BIT(60)), sa.BigInteger)
-        texts = [sa.func.printf("%s|" * len(some), *some) for some in batched(cells, _SQLITE_ARGUMENTS, strict=False)]
+        texts: list[sa.ColumnElement[Any]] = [
+            sa.func.printf("%s|" * len(some), *some) for some in batched(cells, _SQLITE_ARGUMENTS, strict=False)
+        ]
         return sa.func.crc32(sa.cast(reduce(sa.ColumnElement.concat, texts), sa.LargeBinary))
 
     def joined_cells(self, names: Sequence[str], separator: str) -> Iterator[tuple[int, list[bytes]]] | None:
@@ -121,7 +124,7 @@ class Relation:
         cell = self.column(name)
         if self.connection.dialect.name != "postgresql" or self.types[name] not in _POSTGRESQL_TIMES:
             return cell
-        first, last = (sa.literal_column(f"'{day}'") for day in ("0001-01-03", "9999-12-29"))
+        first, last = (sa.literal_column(f"'{day}'", NullType()) for day in ("0001-01-03", "9999-12-29"))
         return sa.case((cell < first, first), (cell > last, last), else_=cell)
 
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from siftcast.sources.database import Condition, Relation
 
 type Digests = dict[str, tuple[int, int]]  # by the first ten characters of the time
-type Span = tuple[date, date]  # the first day, and the day after the last
+type DayRange = tuple[date, date]  # the first day, and the day after the last
 
 _DAY = re.compile(r"[12]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])")
 _SEPARATOR = "\x1f"  # ASCII's own, between cells
@@ -30,7 +30,7 @@ def summarise(relation: Relation, names: Sequence[str], time: str, before: Diges
     if runs and (digests := _of_joined_cells(runs)):
         return digests
     measures = sa.func.count(), sa.func.coalesce(sa.func.sum(relation.checksum(names)), 0)
-    day = sa.literal_column("day_of_row")
+    day: sa.ColumnClause[str] = sa.literal_column("day_of_row")
 
     def by_day(*where: Condition) -> Digests:
         text = sa.func.coalesce(sa.func.substr(sa.cast(relation.column(time), sa.Text), 1, 10), "")
@@ -90,9 +90,9 @@ def changed_days(before: Digests, after: Digests, since: date) -> list[date] | N
     return days
 
 
-def around(days: Sequence[date], margin: timedelta) -> list[Span]:
+def around(days: Sequence[date], margin: timedelta) -> list[DayRange]:
     """Spans that hold each day with a margin on both sides, joined where they meet."""
-    spans: list[Span] = []
+    spans: list[DayRange] = []
     for day in days:
         start, stop = day - margin, day + margin + timedelta(days=1)
         if spans and start <= spans[-1][1]:

@@ -17,7 +17,7 @@ from siftcast.core.spec.source import Columns, Source
 from siftcast.core.time.calendar import Calendar
 from siftcast.sources.cells import Column, distinct, matches
 from siftcast.sources.database import Relation, opened
-from siftcast.sources.digests import Digests, Span, around, changed_days, summarise
+from siftcast.sources.digests import DayRange, Digests, around, changed_days, summarise
 from siftcast.sources.table import Table
 from siftcast.sources.times import ZONE_MARGIN
 
@@ -59,7 +59,7 @@ def pull_sql(
         spelling = dict(zip(header.columns, relation.types, strict=True))
         names = [spelling[name] for name in _needed(header, roles)]
         digests: Digests = {}
-        spans: list[Span] = []
+        spans: list[DayRange] = []
         if last and calendar and last.names == names:
             days: list[date] | None = []
             if compared:
@@ -102,14 +102,14 @@ def _needed(header: Table, roles: Columns | None) -> list[str]:
     return list(dict.fromkeys(filter(None, map(header.find, (*names, *roles.known, *roles.past, *roles.static)))))
 
 
-def _spans(days: list[date], since: date, calendar: Calendar) -> list[Span]:
+def _spans(days: list[date], since: date, calendar: Calendar) -> list[DayRange]:
     """The spans to read, of which the last has no end."""
     spans = around(days, timedelta(days=(_MARGIN * _period(calendar)).days + 2))
     earlier = [span for span in spans if span[1] < since][:_MAX_SPANS]
     return [*earlier, (min([since, *(start for start, _ in spans[len(earlier) :])]), date.max)]
 
 
-def _read(relation: Relation, names: list[str], time: str, spans: list[Span]) -> Table:
+def _read(relation: Relation, names: list[str], time: str, spans: list[DayRange]) -> Table:
     earlier = [relation.at_least(time, start) & ~relation.at_least(time, stop) for start, stop in spans[:-1]]
     return relation.read(names, sa.or_(*earlier, relation.at_least(time, spans[-1][0])))
 
@@ -122,7 +122,7 @@ def _sorts_as_time(times: Column) -> bool:
     return bool(len(codes) and matches(texts, r"\d{4}-\d\d-\d\d(?:[T ].*)?")[codes].mean() > 0.9)
 
 
-def _complete(span: Span, times: pd.Series[pd.Timestamp]) -> tuple[pd.Timestamp, pd.Timestamp]:
+def _complete(span: DayRange, times: pd.Series[pd.Timestamp]) -> tuple[pd.Timestamp, pd.Timestamp]:
     """The times between which no row is missing: the database drew its lines at midnight in a zone of its own."""
     start, stop = map(pd.Timestamp, span)
     if times.dt.tz is None:

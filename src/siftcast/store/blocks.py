@@ -51,7 +51,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedCells:
     """The cells of a block that took a new value, in order of time and then series."""
 
     moments: Ints
@@ -65,7 +65,9 @@ def block_seconds(calendar: Calendar, series_count: int) -> int:
     return int(np.clip(_BLOCK_CELLS // max(series_count, 1), *_BLOCK_PERIODS)) * calendar.length // 1_000_000
 
 
-def merge(connection: Connection, job: JobRow, name: str, moments: Ints, series: Ints, values: Floats) -> Change | None:
+def merge(
+    connection: Connection, job: JobRow, name: str, moments: Ints, series: Ints, values: Floats
+) -> ChangedCells | None:
     """Lay cells, all within one block, over what it holds."""
     key = {"job_id": job.job_id, "start": int(moments[0]) // job.block_seconds * job.block_seconds, "name": name}
     query = select(*tables.block.c["moments", "series", "data"]).filter_by(**key)
@@ -85,7 +87,7 @@ def merge(connection: Connection, job: JobRow, name: str, moments: Ints, series:
         )
     else:
         connection.execute(delete(tables.block).filter_by(**key))
-    return Change(times[rows], keys[columns], old[rows, columns], new[rows, columns])
+    return ChangedCells(times[rows], keys[columns], old[rows, columns], new[rows, columns])
 
 
 def read_blocks(

@@ -79,7 +79,8 @@ def _first_needed(pull: Pull, memory: Memory) -> pd.Timestamp | None:
     starts = [pull.frame["time"].min(), pull.since, *(start for start, _ in pull.earlier), memory.newest]
     first = min(pd.Timestamp(time).tz_localize(None) for time in starts if pd.notna(time))
     margin = pd.Timedelta(days=1) + pd.Timedelta(_MARGIN * memory.calendar.length, "us")
-    return None if first < pd.Timestamp(memory.oldest) + margin else first - margin
+    needed = pd.Timestamp(first - margin)
+    return None if first < pd.Timestamp(memory.oldest) + margin else needed
 
 
 def _is_same_data(connection: Connection, row: JobRow, job: Job, pull: Pull, memory: Memory, ids: list[str]) -> bool:
@@ -105,7 +106,7 @@ def _is_same_data(connection: Connection, row: JobRow, job: Job, pull: Pull, mem
 
 def _older_rows(connection: Connection, row: JobRow, pull: Pull, memory: Memory) -> pd.DataFrame:
     """The rows that the source no longer has, to be judged by new rules. Those that old rules failed come too."""
-    rows = blocks.load_rows(connection, row, [name for name in pull.frame if name not in ("series", "time")])
+    rows = blocks.load_rows(connection, row, [name for name in pull.frame.columns if name not in ("series", "time")])
     removal = tables.removal.c
     query = select(removal.series_key, removal.moment, removal.old_value, removal.set_aside)
     removed = pd.DataFrame(bulk.fetch(connection, query.filter_by(job_id=row.job_id).order_by(removal.run_id)))
@@ -127,7 +128,8 @@ def _older_rows(connection: Connection, row: JobRow, pull: Pull, memory: Memory)
         dates = (pulled["time"].dt.normalize() == pulled["time"]).all()
         times = times.dt.tz_localize(zone if dates else memory.zone, "NaT", "NaT").dt.tz_convert(zone)
     first = pulled.groupby(pulled["series"].astype("str"))["time"].min().reindex(rows["series"].astype("str"))
-    return rows.assign(time=times)[times.notna() & ~(times >= first.set_axis(rows.index))]
+    older: pd.Series[bool] = times.notna() & ~(times >= first.set_axis(rows.index))
+    return rows.assign(time=times)[older]
 
 
 def _with_series(pull: Pull, ids: list[str]) -> Pull:

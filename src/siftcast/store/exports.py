@@ -68,7 +68,7 @@ def _with_quantiles(connection: Connection, rows: pd.DataFrame, table: Table, ru
     if stored.empty:
         return rows
     wide = stored.pivot(index=keys, columns="quantile", values="value")
-    return rows.join(wide.set_axis(list(extra_columns(wide.columns.tolist())), axis=1), on=keys)
+    return rows.join(wide.set_axis(list(extra_columns([float(level) for level in wide.columns])), axis=1), on=keys)
 
 
 def _features(connection: Connection, job: JobRow) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def write(
             kept.corrected_rows += replaced
             kept.new_rows += len(change.new)
             np.fmin.at(first, change.series, change.moments.astype(float))
-            touched.append(pd.unique(change.moments))
+            touched.append(pd.unique(change.moments.astype(np.int64, copy=False)))
     name_moments(connection, job, np.concatenate(touched), run_id)
     _write_series(connection, job, members, dict(enumerate(newcomers, count)), first)
     return kept
@@ -62,7 +62,9 @@ def annotate(connection: Connection, job: JobRow, rows: pd.DataFrame) -> bool:
     return bool([name for name, _ in _merge(connection, job, known, keys)])
 
 
-def _merge(connection: Connection, job: JobRow, rows: pd.DataFrame, keys: Ints) -> Iterator[tuple[str, blocks.Change]]:
+def _merge(
+    connection: Connection, job: JobRow, rows: pd.DataFrame, keys: Ints
+) -> Iterator[tuple[str, blocks.ChangedCells]]:
     """``keys`` are those of the rows' categories. NaN overwrites nothing."""
     if rows.empty:
         return
@@ -94,7 +96,7 @@ def _write_series(
         connection.execute(statement, [{"key": key, "first_moment": int(first[key])} for key in moved])
 
 
-def _write_rows(connection: Connection, job: JobRow, run_id: int, change: blocks.Change, set_aside: bool) -> None:
+def _write_rows(connection: Connection, job: JobRow, run_id: int, change: blocks.ChangedCells, set_aside: bool) -> None:
     """The old value of a correction or a removal goes on record."""
     fresh, gone = np.isnan(change.old), np.isnan(change.new)
 

@@ -23,13 +23,13 @@ from siftcast.store.times import to_times
 
 
 @dataclass(frozen=True)
-class Inputs:
+class PublishedInputs:
     task: Task
     recipe: Recipe
     panel: Panel
 
 
-def load_inputs(connection: Connection, job: JobRow) -> Inputs:
+def load_inputs(connection: Connection, job: JobRow) -> PublishedInputs:
     if job.published_run_id is None:
         raise UsageError(f"{job.name} has no forecasts yet. See why with `siftcast status`.")
     query = select(tables.recipe.c.body, tables.run.c.forecast_series).where(
@@ -40,10 +40,10 @@ def load_inputs(connection: Connection, job: JobRow) -> Inputs:
     task = Task.model_validate({name: value for name, value in settings.items() if name in Task.model_fields})
     recipe, calendar = Recipe.model_validate(body), Calendar.model_validate(job.calendar)
     history, memory = read_history(connection, job, task, history_needed(recipe, calendar, series_count))
-    return Inputs(task, recipe, build_dataset(history, task, memory).panel)
+    return PublishedInputs(task, recipe, build_dataset(history, task, memory).panel)
 
 
-def long_history(connection: Connection, job: JobRow, inputs: Inputs, series_key: int) -> Panel:
+def long_history(connection: Connection, job: JobRow, inputs: PublishedInputs, series_key: int) -> Panel:
     """One series, far enough back to show its seasons. A large fleet's retraining reads much less."""
     periods = periods_to_decompose(inputs.panel.calendar)
     history, memory = read_series(connection, job, inputs.task, periods, np.array([series_key]))

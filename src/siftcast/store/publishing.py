@@ -23,7 +23,7 @@ from siftcast.store.times import name_moments, to_moments, to_times
 
 
 @dataclass(frozen=True)
-class Review:
+class DriftReview:
     """A drift check, and the decision that followed from it."""
 
     verdict: Verdict | None  # none before the first forecasts
@@ -57,7 +57,7 @@ def is_outdated(connection: Connection, row: JobRow, job: Job) -> bool:
     )
 
 
-def publish(run: Run, review: Review, searched: SearchOutcome | str | None, publication: Publication) -> None:
+def publish(run: Run, review: DriftReview, searched: SearchOutcome | str | None, publication: Publication) -> None:
     """Readers see all of this at once: the forecasts, the recipe with its features, the states and the run's record."""
     with run.reading() as (_, job):
         if job.published_run_id == run.run_id:  # a retry, after the reply to a commit was lost

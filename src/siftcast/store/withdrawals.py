@@ -10,7 +10,7 @@ from siftcast.core.data.dataset import gaps_are_zero
 from siftcast.core.data.intake.findings import Memory, Validation
 from siftcast.core.data.intake.observations import select
 from siftcast.core.data.intake.pull import REGRESSOR, Pull
-from siftcast.core.data.intake.withdrawals import Comparison
+from siftcast.core.data.intake.withdrawals import PullDifference
 from siftcast.core.time.calendar import micros
 from siftcast.store import blocks, observations, transactions
 from siftcast.store.blocks import ERASE
@@ -35,7 +35,7 @@ def update_history(
     begin = transactions.rows_begin(connection, row)
     if begin is not None:
         incoming = _without_cut_periods(incoming, stored, begin)
-    comparison = Comparison(pull, observations.in_stored_terms(connection, row, incoming), stored)
+    comparison = PullDifference(pull, observations.in_stored_terms(connection, row, incoming), stored)
     kept = observations.write(connection, row, run.run_id, select(comparison.incoming, comparison.is_news()), Kept())
     if gaps_are_zero(job) and len(listed):
         kept.changed |= observations.annotate(connection, row, validation.set_aside_marks())

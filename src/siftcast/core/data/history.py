@@ -69,7 +69,8 @@ class History:
         source = source[np.lexsort((distance, periods[source]))]
         target = periods[source] - start
         if len(source) == stop - start and (np.diff(target) == 1).all():
-            return np.asarray(self.values[name][np.ix_(series, source)], np.float64)
+            same_cells = np.ix_(series, source)
+            return np.asarray(self.values[name][same_cells], np.float64)
         grid = np.full((len(series), stop - start), np.nan)
         rank = np.arange(len(target)) - np.searchsorted(target, target)
         for choice in range(rank.max(initial=-1) + 1):

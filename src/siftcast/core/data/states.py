@@ -51,7 +51,8 @@ def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Pr
     newest = newest_period(periods[reached], bool(lone), patience)
     seen = counts > 0
     first = np.where(seen, periods[present.argmax(axis=1)], newest)
-    last = np.where(seen, periods[-1 - present[:, ::-1].argmax(axis=1)], newest)
+    from_end = present[:, ::-1].argmax(axis=1)
+    last = np.where(seen, periods[-1 - from_end], newest)
     usual_gap = (last - first) / np.maximum(counts - 1, 1)
     last = through_ignored(last, task, calendar, history.ids, int(periods[0]), newest)
     older = np.zeros(len(seen), bool) if history.older is None else history.older
@@ -60,11 +61,13 @@ def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Pr
     active = seen & (newest - last <= np.maximum(patience, 3 * usual_gap))
     sold_nothing = np.zeros(len(seen), bool)
     if zeros:
-        since = np.maximum(np.where(older, periods[0], first), newest - periods_to_check(calendar) + 1)
+        earliest = np.where(older, periods[0], first)
+        since = np.maximum(earliest, newest - periods_to_check(calendar) + 1)
         awaited = (newest - last <= patience) & _is_unusual_silence(present, periods, since, last, newest)
         sold_nothing = (seen | older) & ~held & ~awaited
     active |= sold_nothing
-    origin = int(np.sort(np.where(sold_nothing, newest, last)[active])[active.sum() // 2])
+    ends = np.where(sold_nothing, newest, last)[active]
+    origin = int(np.sort(ends)[active.sum() // 2])
     late = active & (last < origin) & ~sold_nothing
 
     # A launch has no past. It is forecast once its rows are within the horizon.
@@ -91,7 +94,9 @@ def through_ignored(last: Ints, task: Task, calendar: Calendar, ids: Sequence[st
     loaded = np.arange(first, newest + 1)
     for series, ignored in ignored_periods(task, calendar, ids, loaded):
         if ignored.any():
-            last = np.where(series & (last >= loaded[ignored][0] - 1), np.maximum(last, loaded[ignored][-1]), last)
+            stretch = loaded[ignored]
+            excused, extended = series & (last >= stretch[0] - 1), np.maximum(last, stretch[-1])
+            last = np.where(excused, extended, last)
     return last
 
 
@@ -109,7 +114,8 @@ def _is_unusual_silence(present: Mask, periods: Ints, since: Ints, last: Ints, n
     within = (periods[columns] >= since[:, None]) & (periods[columns] <= last[:, None])
     empty = within & ~present[:, columns]
     total = empty.cumsum(axis=1)
-    longest = (total - np.maximum.accumulate(np.where(empty, 0, total), axis=1)).max(axis=1, initial=0)
+    run_starts = np.where(empty, 0, total)
+    longest = (total - np.maximum.accumulate(run_starts, axis=1)).max(axis=1, initial=0)
     count, silence = within.sum(axis=1), (periods[columns] > last[:, None]).sum(axis=1)
     chance = (empty.sum(axis=1) / np.maximum(count, 1)) ** silence
     return as_array((count >= ENOUGH) & (silence > longest) & (chance < _CHANCE))

@@ -19,7 +19,7 @@ _CALENDAR = {"day": ("D", 1), "week": ("W", 7), "month": ("M", 31), "quarter": (
 
 
 @dataclass(frozen=True)
-class Span:
+class TotalSpan:
     name: str  # "1", "7" or "month"
     steps: range  # places among the forecast's times
     first_time: pd.Timestamp
@@ -60,11 +60,11 @@ def periods_under_way(totals: Totals, calendar: Calendar) -> int:
     return -(-days * DAY // calendar.length) + 1
 
 
-def single_steps(times: pd.DatetimeIndex) -> list[Span]:
-    return [Span("1", range(step, step + 1), time, time) for step, time in enumerate(times)]
+def single_steps(times: pd.DatetimeIndex) -> list[TotalSpan]:
+    return [TotalSpan("1", range(step, step + 1), time, time) for step, time in enumerate(times)]
 
 
-def spans_of(totals: Totals, calendar: Calendar, now: int, horizon: int, oldest: int) -> list[Span]:
+def spans_of(totals: Totals, calendar: Calendar, now: int, horizon: int, oldest: int) -> list[TotalSpan]:
     """The spans in ``over``, for a forecast of the periods after ``now`` from a history that starts at ``oldest``."""
     times = times_after(calendar, now, horizon + 1)[0]  # one more shows whether the last calendar span goes on
     past = np.arange(now - periods_under_way(totals, calendar), now + 1)
@@ -73,7 +73,7 @@ def spans_of(totals: Totals, calendar: Calendar, now: int, horizon: int, oldest:
         if isinstance(span, str):
             spans += _calendar_spans(span, calendar, times, past[is_open(calendar, past)], oldest)
         elif span > 1:
-            spans.append(Span(str(span), range(span), times[0], times[span - 1]))
+            spans.append(TotalSpan(str(span), range(span), times[0], times[span - 1]))
     return spans
 
 
@@ -82,7 +82,7 @@ def is_open(calendar: Calendar, periods: Ints) -> np.ndarray:
     return np.asarray(calendar.times(periods).notna() & ~calendar.is_holiday(periods))
 
 
-def _calendar_spans(name: str, calendar: Calendar, times: pd.DatetimeIndex, past: Ints, oldest: int) -> list[Span]:
+def _calendar_spans(name: str, calendar: Calendar, times: pd.DatetimeIndex, past: Ints, oldest: int) -> list[TotalSpan]:
     labels = calendar.wall(times).to_period(_CALENDAR[name][0])
     spans = []
     for label in labels[:-1].unique():
@@ -90,7 +90,7 @@ def _calendar_spans(name: str, calendar: Calendar, times: pd.DatetimeIndex, past
         begun = past[calendar.local(past) >= label.start_time] if steps[0] == 0 else past[:0]
         seen = begun[begun >= oldest]
         spans.append(
-            Span(
+            TotalSpan(
                 name,
                 range(steps[0], steps[-1] + 1),
                 calendar.times(seen)[0] if len(seen) else times[steps[0]],

@@ -16,7 +16,7 @@ from siftcast.core.data.table import times_after
 from siftcast.core.planning.dependence import mean_correlations
 from siftcast.core.planning.elapsed import Elapsed
 from siftcast.core.planning.quantiles import quantile_columns
-from siftcast.core.planning.spans import JOB, SERIES, Span, group_columns, single_steps, spans_of
+from siftcast.core.planning.spans import JOB, SERIES, TotalSpan, group_columns, single_steps, spans_of
 from siftcast.core.spec.job import Task
 from siftcast.core.spec.planning import Totals
 
@@ -33,7 +33,7 @@ class Level:
     members: pd.Index
     codes: Ints  # the member that each series of the history belongs to
     active: Ints  # the series of the history that are forecast
-    spans: list[Span]
+    spans: list[TotalSpan]
     horizon: int
 
     def add(self, cells: Floats) -> Floats:
@@ -75,7 +75,8 @@ class _Cells:
         first, second = np.zeros((2, *self.steps.shape))
         for weight, deviation in zip(_WEIGHTS, map(self.deviation, _SCORES), strict=True):
             first, second = first + weight * deviation, second + weight * deviation**2
-        return as_array(np.sqrt(np.maximum(second - first**2, 0)))
+        variance = np.maximum(second - first**2, 0)
+        return as_array(np.sqrt(variance))
 
     @property
     def bounds(self) -> list[Floats]:

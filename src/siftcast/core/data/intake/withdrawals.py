@@ -15,7 +15,7 @@ from siftcast.core.time.calendar import micros
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PullDifference:
     """A pull's accepted rows beside the stored ones, which are in order of series and time.
 
     Every mask is over the stored rows.
