@@ -88,12 +88,12 @@ class PullDifference:
         A plan that starts at the present has left out the times just gone, whose targets are yet to come.
         """
         times, planned = self._times, self._pulled_times(name)
-        future = times.tz_localize(None) > newest
+        future = times.tz_localize(None) > pd.Timestamp(newest)
         if future.any():
             planned, now = planned[planned >= times[future].min()], pd.Timestamp(as_of).tz_localize(None)
             if len(planned) and planned.tz_localize(None).max() > now:
                 future = future & ((times >= planned.min()) | (times.tz_localize(None) > now))
-        return self.lacking(name) & future[self._columns]
+        return as_array(self.lacking(name) & future[self._columns])
 
     def _valued(self, name: str) -> Mask:
         """Over the pull's rows: those with a value of the column."""
@@ -136,4 +136,5 @@ class PullDifference:
         columns = pd.Index(micros(self._times)).get_indexer(pd.Index(micros(pd.DatetimeIndex(times))))
         stored, wanted = self._series * len(self._times) + self._columns, series * len(self._times) + columns
         places = stored.searchsorted(wanted).clip(max=len(stored) - 1)
-        return np.where((series >= 0) & (columns >= 0) & (stored[places] == wanted), places, -1)
+        found = (series >= 0) & (columns >= 0) & (stored[places] == wanted)
+        return as_array(np.where(found, places, -1))
