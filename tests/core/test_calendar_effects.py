@@ -10,6 +10,7 @@ from siftcast.core.ensemble.fitted import fit
 from siftcast.core.features.rules import calendar_rules, rule_matrix
 from siftcast.core.selection.calendar import select_rules
 from siftcast.core.time.calendar import Calendar
+from siftcast.core.time.holidays import holiday_names
 from tests.core.fleets import DAILY, MONTHLY, fleet_of, kept, run
 
 START = 18_000
@@ -109,3 +110,12 @@ def test_a_series_of_monthly_payments_is_nothing_on_other_days(offset):
     y = due * np.random.default_rng(0).normal(9000, 300, len(DAYS))
     mean = run(fleet_of(y[:-40], sales()[1][0, :-40], steps=40), effort="low")[1].distribution.mean[0]
     np.testing.assert_allclose(mean, 9000 * due[-40:], rtol=0.1, atol=100)
+
+
+def test_each_holiday_keeps_its_own_effect():
+    names = holiday_names("US", 2019, 2023).reindex(DAYS).fillna("")
+    lift = np.select([names == "Memorial Day", names == "Labor Day", names != ""], [0.35, 0.9, 0.6], 1)
+    mean, y = sales(lift, noise=0.07)
+    stop = np.flatnonzero(names == "Labor Day")[-1] - 3
+    forecast = run(fleet_of(y[0, :stop]), holidays="US", effort="low")[1].distribution.mean[0]
+    np.testing.assert_allclose(forecast, mean[stop : stop + 7], rtol=0.15)

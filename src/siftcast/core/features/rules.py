@@ -20,6 +20,7 @@ from siftcast.core.features.variable import Variable
 from siftcast.core.time.calendar import Calendar
 from siftcast.core.time.holidays import holiday_names
 
+ANY_HOLIDAY = "any_public_holiday"
 AROUND = range(-10, 8)  # days from a holiday: shopping starts early, and a break lasts a week
 FROM_EITHER_END = 5  # days and business days of a month or a quarter that are counted from its ends
 WEEKDAYS = tuple(day.name.lower() for day in names.Day)
@@ -108,7 +109,7 @@ class Days:
         for day, name in self.holidays.str.split("; ").explode().items():
             anchors.setdefault(re.sub(r"\W+", "_", name.replace("'", "").lower()).strip("_"), []).append(day)
         if self.country:
-            yield "any_public_holiday", self.dates.isin(self.holidays.index)
+            yield ANY_HOLIDAY, self.dates.isin(self.holidays.index)
         # A holiday of several days is counted from its first.
         places = {
             key: np.sort(self.dates.get_indexer(pd.DatetimeIndex(np.array(days, "datetime64[s]"))))

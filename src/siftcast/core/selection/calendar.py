@@ -18,12 +18,13 @@ from siftcast.core.ensemble.fitted import recent
 from siftcast.core.ensemble.recipe import Candidate
 from siftcast.core.features.effects import ByDay, is_dense
 from siftcast.core.features.residuals import log_shift, spread
-from siftcast.core.features.rules import CalendarRule, Event, rule_matrix
+from siftcast.core.features.rules import ANY_HOLIDAY, CalendarRule, Event, rule_matrix
 from siftcast.core.features.shapes import closed_by_flag
 
 FALSE_RATE = 0.01  # of searches that keep any rule, on data with no calendar effect
 PRIOR_OCCURRENCES = 8  # what the series' noise counts for, in the scatter between occurrences
 SOFT_LIMIT = 4.0  # standard deviations beyond which residuals are compressed
+HOLIDAY_RATE = 0.1
 PASSES = 3
 FEW_GUESSES = 20  # what the bar allows for among counts of days, and among the neighbours of a special day
 LATER_RULES = 0.3  # the last rule in the catalogue must explain this much more than the first to be preferred
@@ -60,6 +61,10 @@ def select_rules(
         signals, tests = _signals(days.residuals(hidden=days.during(counts[:, events | found])))
         few = np.minimum(guesses, FEW_GUESSES)
         rates = FALSE_RATE / tests[:, None] / np.where(neighbours, few, guesses)
+        # Once holidays are known to matter, it would be strange if all of them mattered alike.
+        for i in chosen:
+            if rules[i].rule == ANY_HOLIDAY:
+                rates[:, counts[:, i] @ (x != 0) == (x != 0).sum(axis=0)] = HOLIDAY_RATE / tests[:, None]
         earlier, chosen = chosen, _forward(signals, x, rates) if len(signals) else {}
         if chosen.keys() == earlier.keys():
             break
