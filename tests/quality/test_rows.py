@@ -195,7 +195,8 @@ def test_nothing_after_as_of_changes_the_result(day, replacement):
     as_of = frame["time"][day]
     later = frame["time"] > as_of
     changed = spoil(frame.assign(visits=frame["visits"].mask(later, 0)), np.flatnonzero(later), replacement)
-    newcomer = changed[later].assign(series="new", price=np.nan).drop_duplicates("time")
+    # With no target its rows would announce a launch, which is known ahead.
+    newcomer = changed[later].assign(series="new", price=np.nan).drop_duplicates("time").fillna({"y": 5.0})
     job = {"as_of": as_of, "known": "price", "past": "visits", "models": ["linear"]}
     first, second = (through_forecast(each, 3, **job) for each in (frame, pd.concat([changed, newcomer])))
     pd.testing.assert_frame_equal(first.forecasts, second.forecasts)
