@@ -39,7 +39,9 @@ def with_keys(connection: Connection, job_id: int, keys: Ints) -> pd.DataFrame:
 
 def keys_in(found: pd.DataFrame, names: Sequence[str]) -> Ints:
     """The key of each name among the series ``found``, or -1."""
-    return np.append(found.index, -1)[pd.Index(found["name"]).get_indexer(pd.Index(list(names), dtype=object))]
+    places = pd.Index(found["name"]).get_indexer(pd.Index(list(names), dtype=object))
+    keys: Ints = np.append(found.index, -1)[places]
+    return keys
 
 
 def count_series(connection: Connection, job_id: int) -> int:

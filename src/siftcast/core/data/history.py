@@ -70,12 +70,20 @@ class History:
         target = periods[source] - start
         if len(source) == stop - start and (np.diff(target) == 1).all():
             same_cells = np.ix_(series, source)
-            return np.asarray(self.values[name][same_cells], np.float64)
+            whole = self.values[name][same_cells]
+            return np.asarray(whole, np.float64)
         grid = np.full((len(series), stop - start), np.nan)
         rank = np.arange(len(target)) - np.searchsorted(target, target)
         for choice in range(rank.max(initial=-1) + 1):
-            columns, offered = target[rank == choice], self.values[name][np.ix_(series, source[rank == choice])]
-            grid[:, columns] = np.where(np.isnan(grid[:, columns]), offered, grid[:, columns]) if choice else offered
+            chosen = rank == choice
+            columns = target[chosen]
+            cells = np.ix_(series, source[chosen])
+            offered: Floats = self.values[name][cells]
+            if choice:
+                taken = grid[:, columns]
+                gaps = np.isnan(taken)
+                offered = np.where(gaps, offered, taken)
+            grid[:, columns] = offered
         return grid
 
 

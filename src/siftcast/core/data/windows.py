@@ -29,7 +29,8 @@ def trailing_mean(values: Floats, count: int, stride: int = 1) -> Floats:
 def trailing_std(values: Floats, count: int) -> Floats:
     """The sample deviation of the last ``count`` values of an array with no gaps after each series' start."""
     # Centring keeps the running sum of squares from swamping small deviations.
-    centred = values - np.take_along_axis(values, (~np.isnan(values)).argmax(axis=1)[:, None], axis=1)
+    first_known = (~np.isnan(values)).argmax(axis=1)[:, None]
+    centred = values - np.take_along_axis(values, first_known, axis=1)
     seen = np.minimum((~np.isnan(values)).cumsum(axis=1), count)
     variance = trailing_mean(centred**2, count) - trailing_mean(centred, count) ** 2
     freedom = np.where(seen > 1, seen - 1, np.nan)

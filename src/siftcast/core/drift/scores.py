@@ -103,12 +103,16 @@ def _score(panel: Panel, published: Published, lead: int) -> Floats:
 
     median = published.q50
     error = y[series, columns] - median
-    least = np.maximum(_grain(moves)[series], 1e-5 * np.abs(median) + 1e-30)  # the second term is rounding
+    rounding = 1e-5 * np.abs(median) + 1e-30
+    least = np.maximum(_grain(moves)[series], rounding)
     half_width = np.where(error > 0, published.q90 - median, median - published.q10)
-    side = np.maximum(half_width, EDGE * least)
+    narrowest = EDGE * least
+    side = np.maximum(half_width, narrowest)
     # Past the edge, the short side of a lopsided interval is too small a unit.
     outer = np.maximum(side, (published.q90 - published.q10) / 2)
-    size = np.minimum(np.abs(error), side) / side + np.maximum(np.abs(error) - side, 0) / outer
+    miss = np.abs(error)
+    within, beyond = np.minimum(miss, side), np.maximum(miss - side, 0)
+    size = within / side + beyond / outer
     scores = np.sign(error) * np.minimum(EDGE * size, LARGEST)
 
     suspects = np.flatnonzero((moves[:, max(0, int(columns.min()) - echo) :] == 0).any(axis=1))
@@ -138,7 +142,8 @@ def _grain(moves: Floats) -> Floats:
     """
     moved, still = (moves > 0).sum(axis=1), (moves == 0).sum(axis=1)
     usual = np.sum(moves, axis=1, where=moves > 0) / np.maximum(moved, 1)
-    return as_array(usual * still / np.maximum(moved + still, 1))
+    periods = np.maximum(moved + still, 1)
+    return as_array(usual * still / periods)
 
 
 def _frozen(y: Floats, moves: Floats, echo: int) -> Mask:

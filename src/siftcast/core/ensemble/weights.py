@@ -55,7 +55,9 @@ def fit_weights(errors: Floats, importance: Floats, evidence: float, local: Mask
     alone = np.abs(errors) @ importance + 1e-12
     shrinkage = 10 / (10 + evidence)
     log_ratio = np.log(alone / alone.min())
-    prior = np.exp(-((log_ratio / (ALIKE + 50 / (50 + evidence))) ** 2)) * (1 + LOCAL_BONUS * shrinkage**2 * local)
+    distance = log_ratio / (ALIKE + 50 / (50 + evidence))
+    bonus = 1 + LOCAL_BONUS * shrinkage**2 * local
+    prior = np.exp(-(distance**2)) * bonus
     weights = prior = prior / prior.sum()
     for _ in range(40):  # exponentiated gradient descent on the absolute error
         blended = weights @ errors

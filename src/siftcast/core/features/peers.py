@@ -67,7 +67,8 @@ def backcast(panel: Panel, peers: Panel) -> tuple[Panel, Floats]:
 
     def lend(values: Floats, past: Floats) -> Floats:
         values = values.copy()
-        values[new] = np.where(borrowed[:, : values.shape[1]], past, values[new])
+        lacking = borrowed[:, : values.shape[1]]
+        values[new] = np.where(lacking, past, values[new])
         return values
 
     regressors = {}

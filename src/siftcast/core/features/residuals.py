@@ -22,8 +22,10 @@ def log_shift(y: Floats) -> Floats:
     lowest = np.fmin.reduce(y, axis=1, initial=0)
     counts = (y == np.round(y)).sum(axis=1) == (~np.isnan(y)).sum(axis=1)  # their noise grows with the square root
     count_shift = counts * 2 * np.sqrt(size)
-    shift = np.maximum(size * (LEAST_SHIFT + 2 * zeros), count_shift)
-    lift = np.where(lowest < 0, 5 * size - 2 * lowest, 0)
+    sparse_shift = size * (LEAST_SHIFT + 2 * zeros)
+    shift = np.maximum(sparse_shift, count_shift)
+    signed_shift = 5 * size - 2 * lowest
+    lift = np.where(lowest < 0, signed_shift, 0)
     return np.asarray(shift + lift + 1e-300)[:, None]
 
 
@@ -54,7 +56,10 @@ class Residuals:
     @property
     def beyond_both(self) -> Floats:
         """Zero along a trend and on either side of a lasting step."""
-        return np.maximum(np.minimum(self.before, self.after), 0) + np.minimum(np.maximum(self.before, self.after), 0)
+        smaller = np.minimum(self.before, self.after)
+        larger = np.maximum(self.before, self.after)
+        above, below = np.maximum(smaller, 0), np.minimum(larger, 0)
+        return as_array(above + below)
 
 
 def _cycle_means(z: Floats, season: int) -> Floats:

@@ -48,7 +48,8 @@ def mean_correlations(panel: Panel, ahead: Ints, spread: Floats, adders: Sequenc
         pairs = np.where(most > expected * (1 + 1e-9), most - expected, 0)
         alone = _ratio((total - own) * expected, pairs * own).clip(-1, 1)
         pooled = np.nan_to_num(_mean(alone, axis=0), nan=PRIOR_CORRELATION)
-        correlations.append(np.where(np.isnan(alone), pooled, POOLING * pooled + (1 - POOLING) * alone).clip(0, 1))
+        mixed = POOLING * pooled + (1 - POOLING) * alone
+        correlations.append(np.where(np.isnan(alone), pooled, mixed).clip(0, 1))
     return correlations
 
 
@@ -135,5 +136,6 @@ def _mean(values: Floats, axis: int = -1) -> Floats:
 
 def _ratio(above: Floats, below: Floats | Ints) -> Floats:
     """NaN where there is nothing to divide by."""
-    ratio: Floats = above / np.where(below > 0, below, np.nan)
+    divisor = np.where(below > 0, below, np.nan)
+    ratio: Floats = above / divisor
     return ratio

@@ -51,7 +51,8 @@ def apply_overrides(panel: Panel, model: Distribution, overrides: Sequence[Overr
     rows = chosen[series, steps]
     value, factor = (np.array([getattr(each, name) for each in overrides], float)[rows] for name in ("value", "factor"))
     mean, knots, bounds = model.mean.astype(float), model.knots.astype(float), model.bounds[series]
-    wanted = np.where(np.isnan(value), mean[series, steps] * factor, value)
+    scaled = mean[series, steps] * factor
+    wanted = np.where(np.isnan(value), scaled, value)
     allowed = wanted.clip(bounds[:, 0], bounds[:, 1])
     if limited := [overrides[row] for row in np.unique(rows[allowed != wanted])]:
         notes.append(f"A series' bounds limit the overrides in {_rows(limited)}. Set min or max to widen them.")

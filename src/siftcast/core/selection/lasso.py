@@ -34,7 +34,8 @@ def _path(gram: Floats, moment: Floats, forced: Mask, count: int) -> tuple[Float
     """Penalties, strongest first, and the coefficients [penalties, columns] at each."""
     # What the forced columns explain is taken out of the others and of the target.
     forced_gram = gram[np.ix_(forced, forced)] + _RIDGE * np.eye(forced.sum())
-    held = np.linalg.solve(forced_gram, np.c_[gram, moment][forced])
+    forced_rows = np.c_[gram, moment][forced]
+    held = np.linalg.solve(forced_gram, forced_rows)
     rest = (np.c_[gram, moment] - gram[:, forced] @ held) * ~forced[:, None]
     rest_gram, rest_moment = np.ascontiguousarray(rest[:, :-1] * ~forced), rest[:, -1].copy()
     penalties = max(np.abs(rest_moment).max(), 1e-12) * np.geomspace(_WEAKEST, 1, count, endpoint=False)[::-1]
@@ -65,4 +66,6 @@ def _without_spare_copies(gram: Floats, moment: Floats, subset: Mask, forced: Ma
         if not len(spare):
             return np.isin(np.arange(len(subset)), columns[live])
         gone = spare[rise[spare].argmin()]
-        inverse, live[gone] = inverse - np.outer(inverse[gone], inverse[gone] / inverse[gone, gone]), False
+        pivot = inverse[gone] / inverse[gone, gone]
+        update = np.outer(inverse[gone], pivot)
+        inverse, live[gone] = inverse - update, False

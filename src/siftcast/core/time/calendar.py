@@ -218,4 +218,6 @@ class Calendar(BaseModel):
 
 def _on_day(months: Ints, day: Ints | int) -> Ints:
     """That day of each month, or the last of a shorter one."""
-    return np.minimum(month_starts(months) + (day - 1) * DAY, month_starts(months + 1) - DAY)
+    wanted = month_starts(months) + (day - 1) * DAY
+    last_day = month_starts(months + 1) - DAY
+    return np.minimum(wanted, last_day)
