@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from siftcast.core.arrays import Floats, Mask
+from siftcast.core.arrays import Floats, Mask, as_array
 from siftcast.core.data.intake.pull import REGRESSOR, Cursor, Pull, no_cells
 from siftcast.core.errors import DataRejected
 from siftcast.core.spec.job import Task
@@ -155,7 +155,7 @@ def _is_filler(parsed: dict[str, Parsed[Any]], time_cells: Column, counting: boo
         return timeless
     if counting:
         return timeless & as_mask(pc.equal(texts(time_cells), ""))
-    return np.asarray(timeless & np.isnan(parsed["value"].values) & ~parsed["value"].unreadable)
+    return as_array(timeless & np.isnan(parsed["value"].values) & ~parsed["value"].unreadable)
 
 
 def _unreadable(parsed: dict[str, Parsed[Any]], cells: dict[str, Column], is_row: Mask) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from siftcast.core.arrays import Ints, Mask
+from siftcast.core.arrays import Ints, Mask, as_array
 from siftcast.core.errors import UsageError
 from siftcast.core.spec.source import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from siftcast.sources import dates
@@ -72,7 +72,8 @@ def looks_like_time(texts: pa.Array) -> Mask:
     """Which texts name a day or a longer period in some layout."""
     parts = _split(pc.utf8_lower(texts))
     found = dates.readings(pc.struct_field(parts, "date").fill_null(""))
-    return np.asarray(np.any([np.zeros(len(texts), bool), *(~np.isnat(days) for days in found.values())], axis=0))
+    dated = [np.zeros(len(texts), bool), *(~np.isnat(days) for days in found.values())]
+    return as_array(np.any(dated, axis=0))
 
 
 def part_named(name: str) -> str | None:

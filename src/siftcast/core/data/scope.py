@@ -91,7 +91,8 @@ def scope_of(lives: Lives, task: Task, memory: Memory, needs: Needs) -> Scope:
     if gaps_are_zero(task):  # a series without rows has sold nothing
         kept |= seen | lives.older
 
-    ages = np.where(lives.older, newest + 1 - lives.reached[0], np.where(seen, newest + 1 - lives.first, 0))[kept]
+    loaded_ages = np.where(seen, newest + 1 - lives.first, 0)
+    ages = np.where(lives.older, newest + 1 - lives.reached[0], loaded_ages)[kept]
     least = max(needs.reach, FEWEST_SEASONS * calendar.short_season, FEWEST_PERIODS)
     periods = max(recent, min(int(ages.max()), max(_filled_width(ages.clip(0)), least)))
     start = newest + 1 - periods

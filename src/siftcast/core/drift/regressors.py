@@ -32,12 +32,18 @@ def excursions(panel: Panel, persistence: int, fresh: int) -> dict[str, Floats]:
 
 def _excursion(history: Floats, season: Floats, latest: Floats) -> Floats:
     low, high = np.fmin.reduce(season, axis=1), np.fmax.reduce(season, axis=1)
-    beyond = np.maximum(latest.min(axis=1) - high, low - latest.max(axis=1))
+    over = latest.min(axis=1) - high
+    under = low - latest.max(axis=1)
+    beyond = np.maximum(over, under)
     distance = np.zeros(len(history))
     outside = np.flatnonzero(beyond > 0)
     past = history[outside]
     # A switch or a price point that was used before, in any season, is known to the model.
     novel = ~(past == latest[outside, -1:]).any(axis=1) & ((~np.isnan(past)).sum(axis=1) >= _LEAST_HISTORY)
-    deviation = np.maximum(np.nanstd(past, axis=1), beyond[outside] / _FARTHEST)
-    distance[outside] = novel * beyond[outside] / deviation
+    excess: Floats = beyond[outside]
+    usual: Floats = np.nanstd(past, axis=1)
+    least = excess / _FARTHEST
+    deviation = np.maximum(usual, least)
+    scaled = novel * excess / deviation
+    distance[outside] = scaled
     return distance

@@ -114,10 +114,12 @@ def _usual(
     bias = total / weight
     centre = total * bias
     correlation = (products - centre + _PRIOR_BLOCKS * carried) / (squares - centre + _PRIOR_BLOCKS)
+    mean_size = (sizes + _PRIOR_BLOCKS * _MEAN_SIZE) / weight / _MEAN_SIZE
+    mean_misses = (misses + _PRIOR_BLOCKS * _MISSES) / weight
     return _Usual(
         bias=bias,
-        size=np.maximum((sizes + _PRIOR_BLOCKS * _MEAN_SIZE) / weight / _MEAN_SIZE, 1),
-        misses=np.maximum((misses + _PRIOR_BLOCKS * _MISSES) / weight, _MISSES),
+        size=np.maximum(mean_size, 1),
+        misses=np.maximum(mean_misses, _MISSES),
         correlation=np.clip(correlation, 0.1, 0.95),
     )
 
@@ -139,7 +141,8 @@ def _bias(signed: Floats, count: Floats, needed: int, usual: _Usual) -> tuple[Fl
     mean = _capped_sum(signed * side, needed) / count
     tails = 10 / count**3  # a mean of two or three keeps the heavy tails of its terms
     error = usual.size * np.sqrt(_variance_of_mean(count, usual.correlation) + _BIAS_FLOOR**2 + tails)
-    return (mean - np.maximum(usual.bias * side, 0)) / error, signed.sum(axis=0) / count
+    lean = np.maximum(usual.bias * side, 0)
+    return (mean - lean) / error, signed.sum(axis=0) / count
 
 
 def _size(sizes: Floats, surprises: Floats, count: Floats, needed: int, usual: _Usual) -> tuple[Floats, Floats]:

@@ -109,7 +109,8 @@ def calibrate(rows: Rows, actual: Floats, blend: Blend, evidence: float) -> Cali
     # Near zero most actuals sit on a quantile, and coverage says nothing about width.
     if blend.offsets is not None and shares[:, :2].mean() < 0.15:
         own = blend.offsets[scored]
-        reach = np.maximum(np.where(error > 0, own[:, HIGH], -own[:, LOW]), 1e-6)
+        own_side = np.where(error > 0, own[:, HIGH], -own[:, LOW])
+        reach = np.maximum(own_side, 1e-6)
         shares_of_reach = np.abs(error) / reach
         needed = np.quantile(shares_of_reach, 0.8)
         needed = np.nan_to_num(needed, nan=1)
@@ -135,7 +136,8 @@ def _fit_spread(x: Floats, size: Floats, caps: Ints, evidence: float) -> Floats:
     """A gamma regression by Fisher scoring. An error counts for at most ``caps`` times its expected size."""
     prior = USUAL_SPREAD.copy()
     ratios = size / _size(x, prior)
-    capped = np.minimum(ratios, caps * np.quantile(ratios, 0.9))
+    limits = caps * np.quantile(ratios, 0.9)
+    capped = np.minimum(ratios, limits)
     prior[0] = np.log(capped.mean() + 1e-6)
     spread, penalty = prior.copy(), np.diag([1e-6, *[5.0] * (len(prior) - 1)]) / evidence
     gram = x.T @ x / len(x) + penalty

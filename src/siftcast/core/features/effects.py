@@ -49,7 +49,8 @@ class ByDay:
             y = np.where(whole, np.add.reduceat(filled, columns, axis=1) / np.diff(columns, append=y.shape[1]), np.nan)
             season = len(np.unique(days % 7))
         window = 21 if calendar.per_year > 200 else 5
-        return cls(np.log(np.maximum(y + shift, 1e-3 * shift)), columns, season, window)
+        shifted = np.maximum(y + shift, 1e-3 * shift)
+        return cls(np.log(shifted), columns, season, window)
 
     def residuals(self, effects: Floats | float = 0.0, hidden: Floats | float = 0.0) -> Floats:
         adjusted = self.z - effects

@@ -58,12 +58,14 @@ def solve(gram: Floats, moments: Floats, penalty: float) -> Floats:
 def robust_ridge(x: Floats, y: Floats, weights: Floats, penalty: float) -> Floats:
     """Ridge with a Huber loss, by reweighting. The penalty is relative to the residuals' variance."""
     y = y.clip(-LIMIT, LIMIT).astype(np.float32)
-    robust, variance = 1 / np.maximum(np.abs(y) / 4, 1), 0.1
+    magnitude = np.abs(y) / 4
+    robust, variance = 1 / np.maximum(magnitude, 1), 0.1
     for _ in range(3):
         root = np.sqrt(weights * robust / weights.mean()).astype(np.float32)
         weighted = x * root[:, None]
         coefficients = solve(weighted.T @ weighted, (y * root) @ weighted, penalty * variance)
         error = np.abs(y - x @ coefficients)
         typical = float(np.average(error, weights=weights)) + 1e-9
-        robust, variance = 1 / np.maximum(error / (1.5 * typical), 1), typical**2
+        excess = error / (1.5 * typical)
+        robust, variance = 1 / np.maximum(excess, 1), typical**2
     return coefficients

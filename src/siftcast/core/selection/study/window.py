@@ -122,7 +122,8 @@ class Window:
     def _forecasts(self, series: Ints, origins: Ints, values: Floats) -> Forecasts:
         columns = origins[:, None] + np.arange(1, values.shape[2] + 1)
         last = self.panel.width - 1
-        actual = np.where(columns <= last, self.actual[series[:, None], np.minimum(columns, last)], np.nan)
+        clipped = np.minimum(columns, last)
+        actual = np.where(columns <= last, self.actual[series[:, None], clipped], np.nan)
         values = values * self.unit[series, None] + self.level[series, None]
         # The scale takes in the window, or one series that was flat and then moved would outweigh all others.
         return Forecasts(series, origins, actual, values, _units(self.actual)[series])
