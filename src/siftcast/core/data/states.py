@@ -50,10 +50,12 @@ def progress_of(history: History, task: Task, memory: Memory, zeros: bool) -> Pr
     lone = len(present) + len(history.left_out) > 1 and present[:, reached[-1]].sum() == 1
     newest = newest_period(periods[reached], bool(lone), patience)
     seen = counts > 0
-    first = np.where(seen, periods[present.argmax(axis=1)], newest)
-    from_end = present[:, ::-1].argmax(axis=1)
-    last = np.where(seen, periods[-1 - from_end], newest)
-    usual_gap = (last - first) / np.maximum(counts - 1, 1)
+    from_start, from_end = present.argmax(axis=1), present[:, ::-1].argmax(axis=1)
+    oldest, latest = periods[from_start], periods[-1 - from_end]
+    first = np.where(seen, oldest, newest)
+    last = np.where(seen, latest, newest)
+    steps = np.maximum(counts - 1, 1)
+    usual_gap = (last - first) / steps
     last = through_ignored(last, task, calendar, history.ids, int(periods[0]), newest)
     older = np.zeros(len(seen), bool) if history.older is None else history.older
     held = held_series(history.ids, memory)

@@ -36,7 +36,8 @@ class OfColumn(Variable):
             values = (panel.known | panel.past)[self.column]
             if lead is not None:
                 issued = panel.issued[self.column]
-                values = np.where(np.isnan(issued).all(axis=2), values, issued[:, :, lead])
+                never_issued = np.isnan(issued).all(axis=2)
+                values = np.where(never_issued, values, issued[:, :, lead])
             return fill_regressor(values, stats.season)
 
         values = stats.table((self.column, lead), compute)
@@ -92,7 +93,8 @@ class Known(OfColumn):
 
     def values(self, rows: Rows) -> Floats:
         # A lead stops at the horizon, as it must when forecasting.
-        return self.read(rows, np.minimum(rows.targets - self.lag, rows.origins + rows.stats.panel.steps))
+        last_planned = rows.origins + rows.stats.panel.steps
+        return self.read(rows, np.minimum(rows.targets - self.lag, last_planned))
 
 
 @dataclass(frozen=True)

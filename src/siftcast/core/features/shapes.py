@@ -86,7 +86,8 @@ def _always_zero(y: Floats, codes: Ints) -> Mask:
 
 def bounds_of(panel: Panel, non_negative: Mask) -> Floats:
     """[series, 2]: the job's min and max; or else an extreme that values pile up on; or else zero and no ceiling."""
-    low = np.fmax(np.where(non_negative, 0.0, -np.inf), -_ceiling(-panel.y))
+    floor = np.where(non_negative, 0.0, -np.inf)
+    low = np.fmax(floor, -_ceiling(-panel.y))
     high = np.where(_running_totals(panel.y), np.inf, _ceiling(panel.y))
     low, high = (
         np.full(panel.size, own) if np.isfinite(own) else seen

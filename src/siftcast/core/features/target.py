@@ -75,7 +75,8 @@ class HistoryShare(OverWindow):
     label = "history_share"
 
     def values(self, rows: Rows) -> Floats:
-        return as_array(np.minimum(rows.origins + 1 - rows.stats.first[rows.series], self.size) / self.size)
+        age = rows.origins + 1 - rows.stats.first[rows.series]
+        return as_array(np.minimum(age, self.size) / self.size)
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,8 @@ class Training:
             order = np.argpartition(-priority, count)
             chosen = np.sort(order[:count])
             series, origins = series[chosen], origins[chosen]
-            weights = np.maximum(weights[chosen], priority[order[count]])
+            threshold = priority[order[count]]
+            weights = np.maximum(weights[chosen], threshold)
         return series, origins, weights / weights.mean()
 
     def long(self, count: int) -> tuple[Rows, Floats, Floats]:

@@ -57,5 +57,6 @@ class Elapsed:
         history, calendar = self.history, self.panel.calendar
         periods, present = calendar.periods(history.instants(calendar)), ~np.isnan(history.values["value"])[self.active]
         older = np.zeros(len(present), bool) if history.older is None else history.older[self.active]
-        first = np.where(older, periods[0] - 1, periods[present.argmax(axis=1)])
+        earliest = periods[present.argmax(axis=1)]
+        first = np.where(older, periods[0] - 1, earliest)
         return first, periods[::-1][present[:, ::-1].argmax(axis=1)]

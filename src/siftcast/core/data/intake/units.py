@@ -64,7 +64,8 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
     slack = np.where(up, 0.35, 0.12)
     root_count = np.sqrt(np.maximum(count, 1))
     allowed = slack + 3 * noise / root_count
-    tolerance = np.minimum(allowed, np.where(up, 0.9, 0.25))
+    widest = np.where(up, 0.9, 0.25)
+    tolerance = np.minimum(allowed, widest)
     in_shape = (np.abs(misses) < (0.05 + slack + 4 * noise)[:, None]).sum(axis=1) >= 0.8 * count
     steady = (count_known(old) >= np.maximum(ENOUGH, 0.8 * count_known(before))) & (noise < np.where(up, 0.8, 0.3))
     # A unit changes in one step, where growth takes several. In a series that has spikes, one more proves nothing.
@@ -82,7 +83,8 @@ def _jumps(before: Floats, after: Floats, season: int, reporting: int) -> tuple[
 
     midway = median(old) + np.log(factors) / 2
     high, low = np.fmax.reduce(old, axis=1) + np.log(3), np.fmin.reduce(old, axis=1) - np.log(3)
-    log_thresholds = np.where(up, np.minimum(midway, high), np.maximum(midway, low))
+    after_rise, after_fall = np.minimum(midway, high), np.maximum(midway, low)
+    log_thresholds = np.where(up, after_rise, after_fall)
     thresholds = np.exp(log_thresholds)
     return rows[exact], first[exact], factors[exact], thresholds[exact]
 
