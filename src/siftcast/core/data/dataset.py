@@ -61,7 +61,8 @@ def build_dataset(history: History, task: Task, memory: Memory) -> Dataset:
         if SET_ASIDE in history.values:
             y[gaps & (history.on_grid(SET_ASIDE, calendar, active, start, stop) == 1)] = np.nan
     ids, flags = np.array(history.ids, object)[active], availability(history, task)
-    exclude(y, flags and flags.on_grid("value", calendar, active, start, stop), task, calendar, list(ids), start)
+    available = flags.on_grid("value", calendar, active, start, stop) if flags else None
+    exclude(y, available, task, calendar, list(ids), start)
     exclude_repeats(y, pd.Index(ids).isin(list(memory.frozen)), calendar)
     if np.isnan(y).all():
         raise DataRejected("No value is left to learn from. Check ignore and columns.available.")

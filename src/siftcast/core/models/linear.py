@@ -61,7 +61,8 @@ class Linear(Forecaster):
 
     def predict(self, rows: Rows) -> Floats:
         window = self._window(rows)
-        on_window, on_step = np.split(self.coefficients[self.groups[rows.steps[0] - 1]], [window.shape[1]], axis=1)
+        coefficients = self.coefficients[self.groups[rows.steps[0] - 1]]
+        on_window, on_step = np.split(coefficients, [window.shape[1]], axis=1)
         ahead = self._ahead(rows).reshape(*rows.shape, on_step.shape[1])
         return as_array(window @ on_window.T + np.einsum("rsv,sv->rs", ahead, on_step))
 

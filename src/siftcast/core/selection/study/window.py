@@ -132,7 +132,8 @@ class Window:
 def _opening(history: Floats) -> Mask:
     """The first third of each series' values, and at least one."""
     seen = np.cumsum(~np.isnan(history), axis=1)
-    return as_array((seen <= np.maximum(seen[:, -1:] // 3, 1)) & ~np.isnan(history))
+    third = np.maximum(seen[:, -1:] // 3, 1)
+    return as_array((seen <= third) & ~np.isnan(history))
 
 
 def _units(history: Floats) -> Floats:
