@@ -1,5 +1,7 @@
 """The user's own past forecasts, to compare a backtest with."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -35,7 +37,7 @@ def read_past_forecasts(table: Table, roles: Columns) -> pd.DataFrame:
     undated = Table({name: column for name, column in table.columns.items() if name != origin}, table.usual_decimal)
     whole = observe(undated, task, Reading(), {})
     order = whole.cursor.get("order")
-    issued = read_times(table.columns[origin], origin, order).values
+    issued = read_times(table.columns[origin], origin, cast(str | None, order)).values
     has_figure = np.any([matches(texts(column), r"(?s:.*\d.*)") for column in undated.columns.values()], axis=0)
     if (lacking := issued.isna() & has_figure).any():
         raise UsageError(f"row {lacking.argmax() + 1} of the forecasts to compare with has no date in '{origin}'")

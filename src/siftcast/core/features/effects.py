@@ -92,7 +92,8 @@ class Effects:
         weights = informed / (error + np.median(error, axis=0)) + 1e-12
         mean = np.average(found, axis=0, weights=weights)
         squares = (found - mean) ** 2
-        cap = np.maximum(UNLIKE**2 * error, np.quantile(squares, 0.8, axis=0))
+        upper = np.quantile(squares, 0.8, axis=0)
+        cap = np.maximum(UNLIKE**2 * error, upper)
         squares = np.minimum(squares, cap)
         between = np.average(squares - error, axis=0, weights=weights)
         floor = np.average(error, axis=0, weights=weights) / np.sqrt(panel.size)

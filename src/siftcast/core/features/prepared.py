@@ -119,4 +119,5 @@ class Prepared:
 
 def _without(y: Floats, effect: Floats, shift: Floats, negative: Mask) -> Floats:
     adjusted = y + (y + shift) * np.expm1(-effect.clip(-LARGEST_EFFECT, LARGEST_EFFECT))
-    return np.where(negative[:, None] | (y < 0), adjusted, np.maximum(adjusted, 0))
+    signed, floored = negative[:, None] | (y < 0), np.maximum(adjusted, 0)
+    return as_array(np.where(signed, adjusted, floored))

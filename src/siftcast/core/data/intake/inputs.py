@@ -80,6 +80,7 @@ def _unit_changes(recent: Recent) -> Iterator[tuple[str, UnitChange]]:
     if (rows := _outside(old, new, np.log(5))).any():
         sizes = _Values.of(old[rows], new[rows], level_span)
         erratic = (before[rows] == 0).any(axis=1) | (sizes.deviation > _STEADY)
+        factor: float
         for factor in UNIT_FACTORS:
             moved = sizes.converted(1, np.log(factor), np.clip(3 * sizes.deviation, 0.5, 1))
             moved &= (~erratic | (sizes.lasts(moved) & (moved.sum(axis=1) >= 3)))[:, None]
@@ -121,7 +122,7 @@ class _Values:
         expected = np.where(np.isnan(self.old), self.level[:, None], self.old)
         moved = np.abs(self.new - (factor * expected + offset)) < np.abs(self.new - expected)
         if not moved.any():
-            return moved
+            return as_array(moved)
         values, first = np.where(moved, self.new, np.nan), moved.argmax(axis=1)
         close = np.abs(median((values - offset) / factor - expected)) < tolerance
 
@@ -149,4 +150,5 @@ def _with_precedent(rows: pd.DataFrame, column: str, changes: dict[str, UnitChan
     names = rows["series"].astype("str")
     thresholds = names.map({name: change.threshold for name, change in sized.items()})
     rose = names.map({name: change.factor > 1 for name, change in sized.items()})
-    return pd.Index(names[(rows[column].abs() > thresholds) == rose].unique())
+    converted: pd.Index = pd.Index(names[(rows[column].abs() > thresholds) == rose].unique())
+    return converted
