@@ -65,7 +65,7 @@ def publish(run: Run, review: DriftReview, searched: SearchOutcome | str | None,
     with run.writing() as (connection, job):
         recipe_id = job.recipe_id if searched is None else save_search(connection, job, run, searched)
         if isinstance(searched, SearchOutcome):
-            remember(connection, job.job_id, "ledger", searched.search_history.model_dump(mode="json"))
+            remember(connection, job.job_id, "search_history", searched.search_history.model_dump(mode="json"))
         upsert(connection, tables.memo, [{"job_id": job.job_id, "name": "drift", "data": review.memory}])
         remember(connection, job.job_id, "settings", fingerprint(run.job, "forecasts"))
         if review.verdict:

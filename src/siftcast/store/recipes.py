@@ -49,7 +49,7 @@ def load_job_state(run: Run) -> JobState:
             Recipe.model_validate(stored.body),
             _modelling(run.job, job, stored.modelling.get("events_until")),
         )
-        search_history = SearchHistory.model_validate(recall(connection, job.job_id, "ledger"))
+        search_history = SearchHistory.model_validate(recall(connection, job.job_id, "search_history"))
         memory = connection.scalar(select(tables.memo.c.data).filter_by(job_id=job.job_id, name="drift"))
         count = connection.scalar(select(tables.run.c.forecast_series).filter_by(run_id=job.published_run_id))
     if modelling["calendar"] != stored.modelling["calendar"]:  # the periods have new numbers

@@ -23,6 +23,7 @@ LIBRARY_MODELS: dict[str, tuple[str, Json]] = {
 
 
 def upgrade() -> None:
+    op.execute("UPDATE siftcast_memo SET name = 'search_history' WHERE name = 'ledger'")
     op.execute("ALTER TABLE siftcast_recipe RENAME COLUMN promise TO expected")
     recipe = sa.table(
         "siftcast_recipe", sa.column("recipe_id"), sa.column("body", sa.JSON), sa.column("modelling", sa.JSON)
