@@ -129,7 +129,8 @@ def load_history(
 
 def load_rows(connection: Connection, job: JobRow, names: Sequence[str], since: int | None = None) -> pd.DataFrame:
     """A row for each ``series`` and ``time`` with a value in any named column, in that order. Text is its number."""
-    keys, moments = [_NONE], [_NONE]
+    keys: list[Ints] = [_NONE]
+    moments: list[Ints] = [_NONE]
     columns: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
     blocks = read_blocks(connection, job, names, since)
     for _, group in groupby(blocks, lambda named: named[1].moments[0] // job.block_seconds):

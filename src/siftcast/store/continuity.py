@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from sqlalchemy import Connection, select
@@ -79,8 +79,7 @@ def _first_needed(pull: Pull, memory: Memory) -> pd.Timestamp | None:
     starts = [pull.frame["time"].min(), pull.since, *(start for start, _ in pull.earlier), memory.newest]
     first = min(pd.Timestamp(time).tz_localize(None) for time in starts if pd.notna(time))
     margin = pd.Timedelta(days=1) + pd.Timedelta(_MARGIN * memory.calendar.length, "us")
-    needed = pd.Timestamp(first - margin)
-    return None if first < pd.Timestamp(memory.oldest) + margin else needed
+    return None if first < pd.Timestamp(memory.oldest) + margin else cast(pd.Timestamp, first - margin)
 
 
 def _is_same_data(connection: Connection, row: JobRow, job: Job, pull: Pull, memory: Memory, ids: list[str]) -> bool:

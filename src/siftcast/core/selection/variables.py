@@ -170,5 +170,6 @@ def _clear_regressors(training: Training) -> set[str]:
     y = standard(stats.panel.y)
     known = np.abs(y) > 0
     plain = [v for v in plain if not v.curved]
-    x = np.nan_to_num(np.column_stack([standard(v.table(stats))[known] for v in plain]))
+    standardised = [standard(v.table(stats))[known] for v in plain]
+    x = np.nan_to_num(np.column_stack(standardised))
     return {v.column for v, clear in zip(plain, significant(x, y[known]), strict=True) if clear}
