@@ -63,7 +63,7 @@ def update_history(
         spared = held | comparison.of_series(memory.held_inputs.get(regressor, {}))
         explained = failed | spared
         if name != "value" and regressor in job.columns.known:
-            explained |= comparison.wall > memory.newest
+            explained |= comparison.wall > pd.Timestamp(memory.newest)
             if job.future or not job.source.only_new_rows:
                 served = comparison.present("value") | comparison.present(name) | bool(job.future)
                 withdraw(name, comparison.dropped_plans(name, memory.newest, run.as_of) & served & ~spared)
