@@ -97,8 +97,12 @@ def _lives(
     reached = [np.empty(0, np.int64)]
     for name, block in blocks.read_blocks(connection, job, signs_of_life(task), since):
         known, keys = ~np.isnan(block.values), block.series
-        first[keys] = np.minimum(first[keys], block.moments[known.argmax(axis=0)])
-        last[keys] = np.maximum(last[keys], block.moments[-1 - known[::-1].argmax(axis=0)])
+        from_start = known.argmax(axis=0)
+        earliest = block.moments[from_start]
+        first[keys] = np.minimum(first[keys], earliest)
+        from_end = known[::-1].argmax(axis=0)
+        latest = block.moments[-1 - from_end]
+        last[keys] = np.maximum(last[keys], latest)
         if name == "value":
             counts[keys] += known.sum(axis=0)
             reached.append(block.moments)
