@@ -94,7 +94,7 @@ def _lives(
     """Every series but those that are known to be inactive, and have had no value ``since``."""
     count, limits = count_series(connection, job.job_id), np.iinfo(np.int64)
     first, last, counts = np.full(count, limits.max), np.full(count, limits.min), np.zeros(count, np.int64)
-    reached = [np.empty(0, np.int64)]
+    reached: list[Ints] = [np.empty(0, np.int64)]
     for name, block in blocks.read_blocks(connection, job, signs_of_life(task), since):
         known, keys = ~np.isnan(block.values), block.series
         from_start = known.argmax(axis=0)
