@@ -99,3 +99,10 @@ def test_new_series_and_launches_follow_the_series_that_share_their_keys():
     assert set(result.fallbacks) == {"s12", "s13"}
     low, high = result.distribution.quantiles([0.1, 0.9])[:, 0].T
     assert high[-1] / low[-1] > 1.5 * high[1] / low[1]
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.6])
+def test_a_step_that_has_lasted_is_followed(factor):
+    lift = np.where(np.arange(714) >= 690, factor, 1)
+    found = run(fleet_of((weekly_pattern(714, noise=2) * lift)[:700], steps=14), effort="low")[1].distribution
+    np.testing.assert_allclose(found.mean[0], (weekly_pattern(714, noise=0) * lift)[700:], rtol=0.06)

@@ -20,7 +20,7 @@ from siftcast.core.features.residuals import log_shift
 from siftcast.core.features.rows import Rows
 from siftcast.core.features.rules import CalendarRule, rule_matrix
 from siftcast.core.features.shapes import bounds_of, closed_by_flag, closed_by_season
-from siftcast.core.features.shocks import find_shocks
+from siftcast.core.features.shocks import find_shocks, find_steps
 from siftcast.core.features.stats import Stats
 from siftcast.core.features.transform import Power
 from siftcast.core.features.variable import Variable
@@ -74,6 +74,8 @@ class Prepared:
         shocks = find_shocks(panel, y) * own[:, None]
         if cutoff < panel.width:  # training must not know what only later values reveal
             shocks[:, :cutoff] = find_shocks(panel, y[:, :cutoff])
+        elif (steps := find_steps(panel, y) * own[:, None]).any():  # a backtest's origins could not have known
+            y = _without(y, -steps, shift, negative)
         y = np.where(shocks == 0, y, np.nan)
         seasonal = closed_by_season(panel, np.where(np.isnan(y), np.nan, panel.y)[:, :cutoff])
         seasonal[:, : panel.width] &= ~(np.abs(panel.y) > 0)  # over a long backtest, sunrise moves

@@ -1,8 +1,9 @@
-"""One-off shocks: runs of extreme values that neither last nor come back each year."""
+"""One-off shocks, which neither last nor come back each year, and steps to a new level."""
 
 import numpy as np
 
 from siftcast.core.arrays import Floats, Ints, Mask, as_array
+from siftcast.core.data.gappy import median
 from siftcast.core.data.panel import Panel
 from siftcast.core.data.windows import known_mean, trailing_mean
 from siftcast.core.features.residuals import Residuals, log_shift, spread
@@ -14,6 +15,7 @@ UNUSUAL = 2.5  # and that it stays beyond for as long as it lasts
 ABRUPT = 4.0  # and that it moves within one period
 FEWEST_VALUES = 24
 NEW_LEVEL = 5  # values in a row from which a jump is taken to last, unless longer ones have passed before
+SETTLED = 7  # values at a new level, and at least the drift persistence, before the history is moved to it
 PERSISTENT = 0.6  # the autocorrelation from which a series' jumps tend to stay
 
 
@@ -22,10 +24,7 @@ def find_shocks(panel: Panel, y: Floats) -> Floats:
     calendar, shocks = panel.calendar, np.zeros(y.shape, np.float32)
     if y.shape[1] < FEWEST_VALUES:
         return shocks
-    repeated = [m for m in calendar.seasons if m <= max(calendar.per_year / 2, 24) and 4 * m <= y.shape[1]]
-    season, shift = max(repeated, default=1), log_shift(y)
-    residuals = Residuals.of(np.log(y + shift), season, _window(calendar))
-    noise = np.where((~np.isnan(y)).sum(axis=1, keepdims=True) >= FEWEST_VALUES, spread(residuals.centred), np.nan)
+    residuals, noise = _residuals(y, calendar)
     sizes = residuals.beyond_both / noise
     series = np.flatnonzero((np.abs(sizes) > EXTREME).any(axis=1))
     if len(series):
@@ -40,6 +39,46 @@ def find_shocks(panel: Panel, y: Floats) -> Floats:
         one_off &= ~_new_level(before, panel.origins[series].clip(max=y.shape[1] - 1), calendar)
         shocks[series] = np.where(one_off, residuals.centred[series], 0)
     return shocks
+
+
+def find_steps(panel: Panel, y: Floats) -> Floats:
+    """[series, time]: the logarithm of the factor that lifts the history before a recent, lasting step to its level.
+
+    Models that have learnt from a steady history would otherwise expect the series to go back.
+    """
+    calendar, steps = panel.calendar, np.zeros(y.shape, np.float32)
+    shortest = max(SETTLED, Drift().persistence_on(calendar))
+    if y.shape[1] < FEWEST_VALUES + shortest:
+        return steps
+    first = max(y.shape[1] - 4 * _window(calendar), 0)
+    recent = _residuals(y[:, first:], calendar)[0]
+    # The step itself must not count as noise, so that is taken from changes, which it touches only once.
+    noise = np.maximum(spread(np.diff(recent.before, axis=1)) / np.sqrt(2), spread(recent.beyond_both))
+    runs = _runs(recent.before / noise)
+    newest = runs[np.arange(len(runs)), (panel.origins - first).clip(0)][:, None]
+    last = (runs == newest) & (newest > 0)
+    series = np.flatnonzero((last.sum(axis=1) >= shortest) & ~last[:, 0])
+    if not len(series):
+        return steps
+    last, before, noise = last[series], recent.before[series], noise[series, 0]
+    rows, start = np.arange(len(series)), last.argmax(axis=1)
+    height, jump = median(np.where(last, before, np.nan)), before[rows, start] - before[rows, start - 1]
+    abrupt = np.abs(jump) > np.maximum(ABRUPT * noise, np.abs(height) / 2)
+    during = np.pad(last, ((0, 0), (first, 0)))
+    residuals, usual = _residuals(y[series], calendar)
+    explained = _recurs(residuals.before / usual, calendar) | _regressor_moved(panel.take(series), y.shape[1])
+    lasting = abrupt & (np.abs(height) > ABRUPT * noise) & ((explained & during).sum(axis=1) < last.sum(axis=1) / 3)
+    earlier = np.arange(y.shape[1]) < first + start[:, None]
+    steps[series] = np.where(lasting[:, None] & earlier, height[:, None], 0)
+    return steps
+
+
+def _residuals(y: Floats, calendar: Calendar) -> tuple[Residuals, Floats]:
+    """Of the logarithm, with their standard deviation [series, 1]."""
+    repeated = [m for m in calendar.seasons if m <= max(calendar.per_year / 2, 24) and 4 * m <= y.shape[1]]
+    residuals = Residuals.of(np.log(y + log_shift(y)), max(repeated, default=1), _window(calendar))
+    enough = (~np.isnan(y)).sum(axis=1, keepdims=True) >= FEWEST_VALUES
+    return residuals, np.where(enough, spread(residuals.centred), np.nan)
 
 
 def _window(calendar: Calendar) -> int:
