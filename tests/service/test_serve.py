@@ -89,7 +89,7 @@ def test_downtime_costs_one_cycle_and_neither_a_kill_nor_an_outage_of_prefect_ne
     assert (schedule["cron"], schedule["timezone"]) == (f"{minute} * * * *", "Europe/Berlin")
 
     a_day_passes()
-    assert "Is the scheduler running?" in finished(["siftcast", "status"], tmp_path, env, status=1)
+    assert "has not started" in finished(["siftcast", "status"], tmp_path, env, status=1)
     killed = request()
     for state in ("PENDING", "RUNNING"):  # it holds the job's slot
         assert prefect.post(f"flow_runs/{killed}/set_state", state={"type": state})["status"] == "ACCEPT"
