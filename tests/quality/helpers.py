@@ -100,5 +100,6 @@ def through_run(folder, frame, horizon, as_of=None, **settings):
 def through_forecast(frame, horizon, **settings):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", ResourceWarning)  # another test's connection may be collected just now
         table = siftcast.forecast(frame, horizon, **{"id": "series", "time": "time", "target": "y"} | QUICK | settings)
     return Published(table, " ".join(str(warning.message) for warning in caught))

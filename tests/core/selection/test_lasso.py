@@ -34,7 +34,7 @@ def test_a_forced_column_stays_and_stands_in_for_its_copies():
     assert list(found[[0, 5, 6, 70]]) == [False, True, False, True]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_gaps_constants_and_more_columns_than_rows():
     x = np.random.default_rng(0).normal(size=(60, 200))
     y = 3 * x[:, 7]
